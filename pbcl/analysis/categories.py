@@ -1,0 +1,122 @@
+"""The error categories of Tables 4 to 7: one rule each. A row may be in several."""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from pbcl.analysis.wordnet import Entry, load_wordnet, look_up
+from pbcl.bundling import contrastive_pairs
+from pbcl.predictions import Predictions
+from pbcl.stopwords import STOPWORDS
+from pbcl.weighting import overlap, tokens, words
+
+NEGATION = re.compile(
+    r"\b(no|not|never|none|nobody|noone|nothing|nowhere|neither|nor|cannot|without)\b|n['’]t\b",
+    re.IGNORECASE,
+)
+NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+QUANTIFIERS = frozenset(
+    {"all", "any", "both", "each", "every", "everybody", "everyone", "few", "many", "most"}
+    | {"multiple", "only", "several", "some", *NUMBERS}
+)
+HIGH_CONTRAST, LOW_CONTRAST = 0.5, 0.2
+HIGH_OVERLAP, LOW_OVERLAP = 0.6, 0.2
+
+
+def negation(premise: str, hypothesis: str) -> bool:
+    """One sentence has a negation and the other has none."""
+    return bool(NEGATION.search(premise)) != bool(NEGATION.search(hypothesis))
+
+
+def quantifier(premise: str, hypothesis: str) -> bool:
+    """The hypothesis has a quantifier or a number that the premise lacks."""
+    return bool(_quantifiers(hypothesis) - _quantifiers(premise))
+
+
+def antonym(premise: str, hypothesis: str) -> bool:
+    """A word only in the premise is the antonym of a word only in the hypothesis."""
+    swaps = product(_only_in(premise, hypothesis), _only_in(hypothesis, premise))
+    return any(old.antonyms & new.lemmas or new.antonyms & old.lemmas for old, new in swaps)
+
+
+def hypernym(premise: str, hypothesis: str) -> bool:
+    """A word only in one sentence is a kind of a word only in the other."""
+    swaps = product(_only_in(premise, hypothesis), _only_in(hypothesis, premise))
+    return any(old.senses & new.ancestors or new.senses & old.ancestors for old, new in swaps)
+
+
+def modifier(premise: str, hypothesis: str) -> bool:
+    """The hypothesis adds an adjective or an adverb."""
+    return any(new.is_modifier for new in _only_in(hypothesis, premise))
+
+
+RULES: dict[str, Callable[[str, str], bool]] = {
+    rule.__name__: rule for rule in (negation, quantifier, antonym, hypernym, modifier)
+}
+NEED_WORDNET = ("antonym", "hypernym", "modifier")
+# These count one kind of mistake, among the rows on which it can be made.
+MISTAKEN_FOR = {"false_entailment": "entailment", "false_contradiction": "contradiction"}
+
+
+def categorize(predictions: Predictions) -> pd.DataFrame:
+    """One boolean column a category. Without WordNet, those that need it hold <NA>."""
+    assert predictions.premises is not None and predictions.hypotheses is not None
+    labels = np.array(predictions.classes)[predictions.labels].tolist()
+    texts = tuple(predictions.premises), tuple(predictions.hypotheses)
+    return _categorize(*texts, tuple(labels), load_wordnet() is not None).copy()
+
+
+def category_errors(predictions: Predictions) -> pd.DataFrame:
+    """Each category's rows, errors, error rate and share of all errors; NaN if unavailable."""
+    wrong = ~predictions.correct
+    predicted = np.array(predictions.classes)[predictions.predicted]
+    counts = []
+    for name, member in categorize(predictions).items():
+        mistake = predicted == MISTAKEN_FOR[name] if name in MISTAKEN_FOR else wrong
+        known = member.notna().all()
+        counts.append((name, member.sum(), (member & mistake).sum()) if known else (name,))
+    table = pd.DataFrame(counts, columns=["category", "rows", "errors"])
+    table = table.astype({"rows": float, "errors": float})
+    return table.assign(
+        error_rate=table["errors"] / table["rows"], share_of_errors=table["errors"] / wrong.sum()
+    )
+
+
+@lru_cache(maxsize=8)  # every arm and seed asks about the same rows
+def _categorize(
+    premises: tuple[str, ...], hypotheses: tuple[str, ...], labels: tuple[str, ...], wordnet: bool
+) -> pd.DataFrame:
+    columns: dict[str, object] = {
+        name: list(map(rule, premises, hypotheses)) if wordnet or name not in NEED_WORDNET else None
+        for name, rule in RULES.items()
+    }
+    closest: dict[str, float] = {}
+    for i, j in contrastive_pairs(premises, labels):
+        premise = premises[i].strip()
+        closest[premise] = max(closest.get(premise, 0), overlap(hypotheses[i], hypotheses[j]))
+    contrast = np.array([closest.get(premise.strip(), np.nan) for premise in premises])
+    shared, label = np.array(list(map(overlap, premises, hypotheses))), np.array(labels)
+    columns |= {
+        "high_contrast": contrast >= HIGH_CONTRAST,
+        "low_contrast": contrast < LOW_CONTRAST,
+        "high_overlap": shared > HIGH_OVERLAP,
+        "low_overlap": shared < LOW_OVERLAP,
+        "false_entailment": (shared > HIGH_OVERLAP) & (label != "entailment"),
+        "false_contradiction": (shared < LOW_OVERLAP) & (label != "contradiction"),
+    }
+    return pd.DataFrame(columns).astype("boolean")
+
+
+def _quantifiers(text: str) -> set[str]:
+    spelled = {str(value): name for value, name in enumerate(NUMBERS, start=1)}
+    return {spelled.get(t, t) for t in tokens(text) if t in QUANTIFIERS or t.isdecimal()}
+
+
+def _only_in(text: str, other: str) -> list[Entry]:
+    """WordNet's entries for the content words of `text` whose stems `other` lacks."""
+    content = set(tokens(text)) - STOPWORDS - QUANTIFIERS
+    return [look_up(word) for word in content if word.isalpha() and not words(word) <= words(other)]

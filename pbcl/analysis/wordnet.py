@@ -1,0 +1,80 @@
+"""What the error categories ask of WordNet."""
+
+import os
+import socket
+from functools import cache
+from typing import Any, NamedTuple
+
+from pbcl.messages import notice
+
+REMEDY = "run `python -m nltk.downloader wordnet`, or set NLTK_DATA to a folder that has it"
+DOWNLOAD_TIMEOUT_SECONDS = 10
+
+
+class Entry(NamedTuple):
+    lemmas: frozenset[str]
+    antonyms: frozenset[str]
+    senses: frozenset[str]
+    ancestors: frozenset[str]
+    is_modifier: bool
+
+
+@cache
+def load_wordnet() -> Any:
+    """NLTK's reader, downloading WordNet on first use. None if it cannot be had."""
+    reader = _installed()
+    if reader is None and os.environ.get("HF_HUB_OFFLINE", "0") in ("", "0"):
+        _download()
+        reader = _installed()
+    if reader is None:
+        notice(f"WordNet is unavailable, and so are the categories that need it: {REMEDY}.")
+    return reader
+
+
+def _installed() -> Any:
+    from nltk.corpus import wordnet
+
+    try:
+        wordnet.ensure_loaded()
+    except Exception:  # missing, damaged, or in a place that NLTK refuses
+        return None
+    return wordnet
+
+
+def _download() -> None:
+    import nltk
+
+    timeout = socket.getdefaulttimeout()
+    socket.setdefaulttimeout(DOWNLOAD_TIMEOUT_SECONDS)  # the downloader has none of its own
+    try:
+        nltk.download("wordnet", quiet=True)
+    except (OSError, ValueError, SyntaxError):  # SyntaxError: a proxy's page instead of the index
+        pass
+    finally:
+        socket.setdefaulttimeout(timeout)
+
+
+@cache
+def look_up(word: str) -> Entry:
+    wordnet = load_wordnet()
+    bases = {pos: wordnet.morphy(word, pos) for pos in "nvar"}
+    # A word's lemmas come commonest sense first, within each part of speech.
+    lemmas = {pos: wordnet.lemmas(base, pos) for pos, base in bases.items() if base}
+    lemmas = {pos: found for pos, found in lemmas.items() if found}
+    usual = max(lemmas, key=lambda pos: lemmas[pos][0].count(), default=None)
+    senses = [lemmas[usual][0].synset()] if usual in ("n", "v") else []
+    ancestors = {
+        above for sense in senses for path in sense.hypernym_paths() for above in path[:-1]
+    }
+    return Entry(
+        lemmas=frozenset([word, *filter(None, bases.values())]),
+        antonyms=frozenset(
+            antonym.name()
+            for found in lemmas.values()
+            for lemma in found
+            for antonym in lemma.antonyms()
+        ),
+        senses=frozenset(sense.name() for sense in senses),
+        ancestors=frozenset(above.name() for above in ancestors),
+        is_modifier=usual in ("a", "r"),
+    )

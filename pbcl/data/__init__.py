@@ -1,0 +1,1 @@
+"""Named data sets, the bundled sample and the files that users bring."""

@@ -1,0 +1,158 @@
+"""Labelled premise-hypothesis pairs, as a DataFrame."""
+
+import hashlib
+import warnings
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pbcl.bundling import bundle
+from pbcl.data import named
+from pbcl.data.reading import Table, read_table
+from pbcl.labels import CLASSES, UNLABELLED, nli_class
+from pbcl.messages import InputError, notice, quoted
+
+Source = str | Path | pd.DataFrame
+
+# The first name present is used. The later ones are those of SNLI's, MNLI's and ANLI's releases.
+COLUMNS = {
+    "premise": ("premise", "sentence1", "context"),
+    "hypothesis": ("hypothesis", "sentence2"),
+    "label": ("gold_label", "label"),
+}
+FEW_PAIRED_ROWS = 0.25
+
+
+def load_pairs(source: Source) -> pd.DataFrame:
+    """Load a named data set, a file or a DataFrame as `premise`, `hypothesis` and `label`.
+
+    Labels are names. Rows without one are dropped; `attrs["dropped"]` counts them, and
+    `attrs["source"]` names the data. A name such as `"snli-train"` comes from
+    `$PBCL_DATA/<name>.jsonl.gz` if that exists, and otherwise from the Hugging Face hub.
+    """
+    dropped = 0
+    if isinstance(source, pd.DataFrame):
+        name, dropped = source.attrs.get("source", "a DataFrame"), source.attrs.get("dropped", 0)
+        if not _is_header(list(source.columns)):
+            raise InputError("A DataFrame of pairs needs the columns premise, hypothesis, label.")
+        pairs = _pairs_in(Table(Path(name), source, "row"))
+    else:
+        name, pairs = Path(source).name, _load(source)
+    labelled = pairs[pairs["label"].notna()].reset_index(drop=True)
+    if labelled.empty:
+        raise InputError(f"{name}: none of its {len(pairs):,} rows has a label.")
+    labelled.attrs = {"source": name, "dropped": dropped + len(pairs) - len(labelled)}
+    return labelled
+
+
+def describe_pairs(source: Source) -> dict[str, Any]:
+    """Count the `rows`, `dropped` rows, `bundles` and contrastive `pairs` of a data set.
+
+    Also gives `paired_rows` (the share of rows that are in a pair), the `labels`' counts, the
+    `source` and its `credit`. Warns if fewer than a quarter of the rows are in a pair.
+    """
+    pairs = load_pairs(source)
+    labels = pairs["label"].tolist()
+    bundles = bundle(pairs["premise"].tolist())
+    pair_count = paired_rows = 0
+    for rows in bundles:
+        counts = Counter(labels[row] for row in rows).values()
+        pair_count += (len(rows) ** 2 - sum(count**2 for count in counts)) // 2
+        paired_rows += len(rows) if len(counts) > 1 else 0
+    share = paired_rows / len(pairs)
+    if share < FEW_PAIRED_ROWS:
+        warnings.warn(
+            f"Only {share:.0%} of the rows of {pairs.attrs['source']} share a premise with a row "
+            "of another label, so the margin loss has little to work on.",
+            stacklevel=2,
+        )
+    return {
+        "source": pairs.attrs["source"],
+        "credit": named.credit(pairs.attrs["source"]),
+        "rows": len(pairs),
+        "dropped": pairs.attrs["dropped"],
+        "bundles": len(bundles),
+        "pairs": pair_count,
+        "paired_rows": share,
+        "labels": {name: labels.count(name) for name in CLASSES},
+    }
+
+
+def sample_bundles(pairs: pd.DataFrame, rows: int | None) -> pd.DataFrame:
+    """At most `rows` rows in whole bundles: always the same ones, in their original order."""
+    if rows is None or rows >= len(pairs):
+        return pairs
+    bundles = bundle(pairs["premise"].tolist())
+    chosen: list[int] = []
+    for index in np.random.RandomState(0).permutation(len(bundles)):
+        if len(chosen) + len(bundles[index]) <= rows:
+            chosen += bundles[index]
+    if not chosen:
+        raise InputError(f"No bundle of {pairs.attrs['source']} fits in {rows} rows. Raise --rows.")
+    return pairs.iloc[sorted(chosen)].reset_index(drop=True)
+
+
+def fingerprint(pairs: pd.DataFrame) -> str:
+    digest = hashlib.sha256()
+    for column in COLUMNS:
+        digest.update("\0".join([*pairs[column].tolist(), ""]).encode())
+    return digest.hexdigest()[:16]
+
+
+def _load(source: str | Path) -> pd.DataFrame:
+    if isinstance(source, str) and source in named.SAMPLE_PREMISES:
+        return named.from_sample(source)
+    if isinstance(source, str) and source in named.HUB_SETS:
+        copy = named.local_copy(source)
+        return _load(copy) if copy else named.from_hub(source)
+    if not Path(source).expanduser().exists():
+        raise InputError(f"{source}: no such file or data set. Names: {', '.join(named.NAMES)}.")
+    return _pairs_in(read_table(source, _is_header, "premise, hypothesis and label"))
+
+
+def _is_header(names: list[str]) -> bool:
+    return all(set(spellings) & set(names) for spellings in COLUMNS.values())
+
+
+def _pairs_in(table: Table) -> pd.DataFrame:
+    premises, hypotheses, written = (
+        table.text(next(name for name in spellings if name in table.cells))
+        for spellings in COLUMNS.values()
+    )
+    meanings = _label_meanings(table, written)
+    labels = [meanings[label] for label in written]
+    for column, texts in (("premise", premises), ("hypothesis", hypotheses)):
+        for position, text in enumerate(texts):
+            if not text and labels[position]:
+                raise table.error(position, f"the {column} is empty.")
+    return pd.DataFrame({"premise": premises, "hypothesis": hypotheses, "label": labels})
+
+
+def _label_meanings(table: Table, written: list[str]) -> dict[str, str | None]:
+    meanings: dict[str, str | None] = {}
+    numbered = False
+    for label in dict.fromkeys(written):
+        name = whole_number(label)
+        if name in ("0", "1", "2"):
+            meanings[label], numbered = CLASSES[int(name)], True
+        elif name in UNLABELLED or nli_class(name):
+            meanings[label] = nli_class(name)
+        else:
+            raise table.error(
+                written.index(label),
+                f"the label {quoted(label)} is not entailment, neutral or contradiction "
+                "(or 0, 1, 2; or -, -1 or nothing for no label).",
+            )
+    if numbered:
+        notice(f"{table.path}: labels are read as 0 entailment, 1 neutral, 2 contradiction.")
+    return meanings
+
+
+def whole_number(label: str) -> str:
+    """ "2" for the "2.0" that a spreadsheet makes of it; any other label as it is."""
+    number, _, decimals = label.replace(",", ".").replace("\u2212", "-").partition(".")
+    is_whole = number.removeprefix("-").isdecimal() and not decimals.strip("0")
+    return number if is_whole else label

@@ -1,0 +1,29 @@
+"""The names of NLI's classes, and how files and checkpoints spell them."""
+
+from collections.abc import Iterable
+
+CLASSES = ("entailment", "neutral", "contradiction")
+UNLABELLED = frozenset({"", "-", "-1"})
+
+_SPELLINGS = {
+    **{name: name for name in CLASSES},
+    **{name[0]: name for name in CLASSES},  # ANLI's release
+    "entails": "entailment",
+    "contradicts": "contradiction",
+    "contradictory": "contradiction",
+}
+
+
+def plain(name: object) -> str:
+    """A header or label without its letter case and stray spaces."""
+    return "_".join(str(name).lower().split())
+
+
+def nli_class(name: object) -> str | None:
+    return _SPELLINGS.get(plain(name))
+
+
+def nli_order(names: Iterable[object]) -> tuple[str, ...] | None:
+    """`names` in our spelling if they are NLI's three classes, in whatever order."""
+    order = tuple(nli_class(name) or "" for name in names)
+    return order if sorted(order) == sorted(CLASSES) else None

@@ -1,0 +1,105 @@
+"""The margin loss (Eq. 2) and the training objective (Eq. 5)."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from pbcl.messages import InputError
+
+IGNORED = -100  # the label of a row that only fills a batch, as in torch's cross_entropy
+PAPER_BATCH_SIZE = 32
+
+SCORES: dict[str, Callable[[Tensor], Tensor]] = {
+    "log_prob": lambda logits: logits.log_softmax(dim=1),
+    "logit": lambda logits: logits,
+    "prob": lambda logits: logits.softmax(dim=1),
+}
+
+
+def hinges(scores: Tensor, labels: Tensor, margin: float) -> Tensor:
+    """Eq. 2 for all rows at once: pair (i, j) costs `result[i, j] + result[j, i]`."""
+    rival = scores[:, labels].T  # rival[i, j] is row j's score for row i's label
+    own = rival.diagonal()[:, None]  # own[i] is row i's score for its own label
+    return (margin - (own - rival)).relu()
+
+
+class LossParts(NamedTuple):
+    cross_entropy: Tensor
+    margin: Tensor
+    active: Tensor
+
+
+class BundleLoss(torch.nn.Module):
+    """Eq. 5: cross-entropy mixed with a weighted margin loss between rows of one premise.
+
+    Call it with `[n, classes]` logits, `[n]` integer labels and the `[n, n]` result of
+    `pair_weights`. Rows labelled -100 are ignored.
+
+    Args:
+        alpha: The share of the margin term, from 0 to 1.
+        margin: How far a row's score for its own label should exceed its partner's.
+        score: What Eq. 2 compares: `"log_prob"`, `"logit"` or `"prob"`.
+        reduction: `"sum"` over pairs, as Eq. 5 is printed, or their `"mean"`.
+    """
+
+    def __init__(
+        self,
+        alpha: float = 0.5,
+        margin: float = 0.5,
+        score: str = "log_prob",
+        reduction: str = "sum",
+    ) -> None:
+        super().__init__()
+        if not 0 <= alpha <= 1:
+            raise InputError(f"alpha must be between 0 and 1, not {alpha}.")
+        if not 0 <= margin < float("inf"):
+            raise InputError(f"margin must be a finite number of at least 0, not {margin}.")
+        if score not in SCORES:
+            raise InputError(f"score must be one of {', '.join(SCORES)}, not {score!r}.")
+        if reduction not in ("sum", "mean"):
+            raise InputError(f"reduction must be sum or mean, not {reduction!r}.")
+        self.alpha, self.margin, self.score, self.reduction = alpha, margin, score, reduction
+
+    def forward(self, logits: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
+        return self._mix(self.parts(logits, labels, weights))
+
+    def parts(self, logits: Tensor, labels: Tensor, weights: Tensor) -> LossParts:
+        """The `cross_entropy`, the `margin` term and the share of hinges that are `active`."""
+        logits, weights, rows = _prepared(logits, labels, weights)
+        cross_entropy = functional.cross_entropy(logits, labels, reduction="sum") / rows
+        hinge = hinges(SCORES[self.score](logits), labels.clamp(min=0), self.margin)
+        margin = (weights * hinge).sum()
+        paired = weights > 0
+        hinge_count = paired.sum().clamp(min=1)
+        if self.reduction == "mean":
+            margin = margin / (hinge_count / 2)  # a pair has two hinges
+        return LossParts(cross_entropy, margin, (paired & (hinge > 0)).sum() / hinge_count)
+
+    def _mix(self, parts: LossParts) -> Tensor:
+        return (1 - self.alpha) * parts.cross_entropy + self.alpha * parts.margin
+
+    def _strength(self, step_rows: int) -> float:
+        """The factor that keeps a summed margin term as strong as at the paper's batch size."""
+        return PAPER_BATCH_SIZE / step_rows if self.reduction == "sum" else 1.0
+
+    def extra_repr(self) -> str:
+        return (
+            f"alpha={self.alpha}, margin={self.margin}, "
+            f"score={self.score!r}, reduction={self.reduction!r}"
+        )
+
+
+def _prepared(logits: Tensor, labels: Tensor, weights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Logits in float32 at least, weights without ignored rows, and the count of other rows."""
+    rows = len(logits)
+    if logits.ndim != 2 or labels.shape != (rows,) or weights.shape != (rows, rows):
+        raise InputError(
+            "BundleLoss needs logits [n, classes], labels [n] and weights [n, n], but got "
+            f"{list(logits.shape)}, {list(labels.shape)} and {list(weights.shape)}."
+        )
+    logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
+    real = labels != IGNORED
+    return logits, weights.to(logits) * (real[:, None] & real), real.sum().clamp(min=1)

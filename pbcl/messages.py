@@ -1,0 +1,33 @@
+"""What the package says to its user."""
+
+import sys
+from typing import Any
+
+
+class InputError(ValueError):
+    """A mistake in the input. The commands print its message without a traceback."""
+
+
+class Unreachable(InputError):
+    """A model or data set that cannot be had right now, for which a stand-in may do."""
+
+
+def notice(text: str) -> None:
+    print(f"pbcl: {text}", file=sys.stderr)
+
+
+def quoted(value: object, limit: int = 60) -> str:
+    """A user's value, short enough for a message and without control characters."""
+    text = str(value)
+    return repr(text if len(text) <= limit else text[:limit] + "...")
+
+
+def first_line(error: BaseException) -> str:
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)
+
+
+def progress_bar(name: str, total: int, unit: str, done: int = 0) -> Any:
+    """A plain-text bar: widget bars make rendered pages call other hosts."""
+    from tqdm import tqdm
+
+    return tqdm(desc=name, total=total, unit=unit, initial=done, mininterval=1, smoothing=0.05)

@@ -1,0 +1,1 @@
+"""Profiles, arms, run folders and their tables."""

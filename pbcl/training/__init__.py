@@ -1,0 +1,1 @@
+"""From pairs to a trained model and its logits."""

@@ -1,0 +1,89 @@
+"""The device to train on, and what differs between devices."""
+
+import os
+import platform
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import torch
+
+from pbcl.messages import InputError, first_line
+
+
+def choose_device(name: str | None = None) -> torch.device:
+    if name is None:
+        accelerated = "mps" if torch.backends.mps.is_available() else "cpu"
+        name = "cuda" if torch.cuda.is_available() else accelerated
+    try:
+        device = torch.zeros(1, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InputError(f"The device {name!r} cannot be used: {first_line(error)}") from None
+    if device.type not in ("cpu", "cuda", "mps"):
+        raise InputError(f"The device must be cpu, cuda, cuda:<number> or mps, not {name!r}.")
+    return device
+
+
+def choose_precision(device: torch.device) -> torch.dtype:
+    if device.type != "cuda":
+        return torch.float32
+    # Not is_bf16_supported(): it says yes on a T4, which emulates bfloat16 slowly.
+    return torch.bfloat16 if torch.cuda.get_device_capability(device) >= (8, 0) else torch.float16
+
+
+def autocast(device: torch.device, precision: torch.dtype) -> torch.autocast:
+    if precision == torch.float32:
+        return torch.autocast("cpu", enabled=False)
+    return torch.autocast(device.type, precision, cache_enabled=False)  # a graph cannot use it
+
+
+def seed_dropout(device: torch.device, *key: int) -> None:
+    """Make the next step's dropout depend on `key` alone, so that resuming needs no RNG state."""
+    seed = int(np.random.SeedSequence(key).generate_state(1)[0])
+    if device.type == "cuda":
+        torch.cuda.default_generators[device.index or 0].manual_seed(seed)
+    elif device.type == "mps":
+        torch.mps.manual_seed(seed)
+    else:
+        torch.default_generator.manual_seed(seed)
+
+
+def send(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """Copy to the device without making the host wait for it."""
+    if device.type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
+def take_turns(jobs: Iterable[Iterator[Any]], at_once: int, device: torch.device) -> None:
+    """Advance up to `at_once` generators in turn, until all have ended.
+
+    On CUDA each has a stream of its own, so that the GPU can overlap their kernels.
+    """
+    on_cuda = device.type == "cuda"
+    if on_cuda:
+        torch.cuda.synchronize(device)  # shared data must have arrived before any stream reads it
+    waiting = iter(jobs)
+    running: dict[Iterator[Any], Any] = {}
+    while True:
+        for job in islice(waiting, at_once - len(running)):
+            running[job] = torch.cuda.Stream(device) if on_cuda else None
+        if not running:
+            return
+        for job, stream in list(running.items()):
+            with torch.cuda.stream(stream) if on_cuda else torch.cpu.stream(stream):
+                try:
+                    next(job)
+                except StopIteration:
+                    del running[job]
+
+
+def describe_hardware(device: torch.device) -> dict[str, Any]:
+    return {
+        "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
+        "precision": str(choose_precision(device)).removeprefix("torch."),
+        "system": f"{platform.system()} {platform.machine()}",
+        "cores": os.cpu_count(),
+        "threads": torch.get_num_threads(),
+    }
