@@ -15,14 +15,18 @@ if TYPE_CHECKING:
     from pbcl.data.pairs import describe_pairs, load_pairs
     from pbcl.data.prediction_files import apply_temperature, load_predictions, save_predictions
     from pbcl.loss import BundleLoss
-    from pbcl.plots.calibration import plot_confidence, plot_reliability
+    from pbcl.plots.calibration import plot_abstention, plot_confidence, plot_reliability
+    from pbcl.plots.differences import plot_differences
     from pbcl.plots.errors import plot_categories
     from pbcl.plots.training import plot_training
     from pbcl.predictions import Predictions
     from pbcl.reporting import report
+    from pbcl.study.merging import merge_runs
     from pbcl.study.paper_tables import paper_table
-    from pbcl.study.results import Run, load_run
+    from pbcl.study.recording import export_run, load_run
+    from pbcl.study.results import Run
     from pbcl.study.running import run
+    from pbcl.study.verdict import verdict
     from pbcl.training.inference import predict
     from pbcl.training.trainer import BundleTrainer
     from pbcl.weighting import overlap, pair_weights
@@ -35,14 +39,18 @@ _MODULES = {
     "data.pairs": ["describe_pairs", "load_pairs"],
     "data.prediction_files": ["apply_temperature", "load_predictions", "save_predictions"],
     "loss": ["BundleLoss"],
-    "plots.calibration": ["plot_confidence", "plot_reliability"],
+    "plots.calibration": ["plot_abstention", "plot_confidence", "plot_reliability"],
+    "plots.differences": ["plot_differences"],
     "plots.errors": ["plot_categories"],
     "plots.training": ["plot_training"],
     "predictions": ["Predictions"],
     "reporting": ["report"],
+    "study.merging": ["merge_runs"],
     "study.paper_tables": ["paper_table"],
-    "study.results": ["Run", "load_run"],
+    "study.recording": ["export_run", "load_run"],
+    "study.results": ["Run"],
     "study.running": ["run"],
+    "study.verdict": ["verdict"],
     "training.inference": ["predict"],
     "training.trainer": ["BundleTrainer"],
     "weighting": ["overlap", "pair_weights"],
@@ -57,15 +65,19 @@ __all__ = [
     "bundle",
     "compare",
     "describe_pairs",
+    "export_run",
     "fit_temperature",
     "load_pairs",
     "load_predictions",
     "load_run",
+    "merge_runs",
     "overlap",
     "pair_weights",
     "paper_table",
+    "plot_abstention",
     "plot_categories",
     "plot_confidence",
+    "plot_differences",
     "plot_reliability",
     "plot_training",
     "predict",
@@ -74,6 +86,7 @@ __all__ = [
     "run",
     "save_predictions",
     "score",
+    "verdict",
 ]
 
 

@@ -1,10 +1,16 @@
 """Finding out within seconds whether the Hugging Face hub serves something."""
 
+import os
 from functools import cache
 from pathlib import Path
 
 PROBE_SECONDS = 5
 TINY = "tiny"  # the one model that is built here and never downloaded
+
+
+def offline() -> bool:
+    """The hub's own switch, which we honour for every download."""
+    return os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE")
 
 
 @cache

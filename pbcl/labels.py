@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 CLASSES = ("entailment", "neutral", "contradiction")
+NON_ENTAILMENT = "non-entailment"  # HANS does not tell neutral from contradiction
 UNLABELLED = frozenset({"", "-", "-1"})
 
 _SPELLINGS = {

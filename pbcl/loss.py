@@ -69,7 +69,7 @@ class BundleLoss(torch.nn.Module):
     def parts(self, logits: Tensor, labels: Tensor, weights: Tensor) -> LossParts:
         """The `cross_entropy`, the `margin` term and the share of hinges that are `active`."""
         logits, weights, rows = _prepared(logits, labels, weights)
-        cross_entropy = functional.cross_entropy(logits, labels, reduction="sum") / rows
+        cross_entropy = self._row_losses(logits, labels).sum() / rows
         hinge = hinges(SCORES[self.score](logits), labels.clamp(min=0), self.margin)
         margin = (weights * hinge).sum()
         paired = weights > 0
@@ -77,6 +77,9 @@ class BundleLoss(torch.nn.Module):
         if self.reduction == "mean":
             margin = margin / (hinge_count / 2)  # a pair has two hinges
         return LossParts(cross_entropy, margin, (paired & (hinge > 0)).sum() / hinge_count)
+
+    def _row_losses(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return functional.cross_entropy(logits, labels, reduction="none")
 
     def _mix(self, parts: LossParts) -> Tensor:
         return (1 - self.alpha) * parts.cross_entropy + self.alpha * parts.margin

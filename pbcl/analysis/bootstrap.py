@@ -1,17 +1,21 @@
 """The difference between two models on the same rows, with a paired bootstrap interval."""
 
 import warnings
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from pbcl.analysis.metrics import METRICS, bin_edges, bin_numbers, row_scores, score
+from pbcl.analysis.metrics import METRICS, bin_edges, bin_numbers, row_scores
 from pbcl.messages import InputError, quoted
 from pbcl.predictions import Predictions
 
 CHUNK_DRAWS = 500_000
 FEW_PREMISES = 30
+
+# A statistic that is a ratio of two sums over rows: each row's numerator and denominator.
+Ratios = dict[str, tuple[np.ndarray, np.ndarray]]
 
 
 def compare(
@@ -26,53 +30,79 @@ def compare(
     if resamples < 100 or seed < 0:
         raise InputError("compare needs at least 100 resamples, and a seed of 0 or more.")
     _check_same_rows(a, b)
-    group = _groups(a, b)
+    group = premise_groups(a, b)
     groups = int(group.max()) + 1
     if groups < FEW_PREMISES:
         warnings.warn(f"With {groups} premises or rows, the intervals are rough.", stacklevel=2)
-    totals_a, totals_b = (_group_totals(predictions, group, bins) for predictions in (a, b))
-    rng = np.random.default_rng(seed)
-    size = max(1, CHUNK_DRAWS // groups)
-    differences = []
-    for start in range(0, resamples, size):
-        draws = rng.integers(groups, size=(min(size, resamples - start), groups))
-        counts = np.array([np.bincount(row, minlength=groups) for row in draws], dtype=float)
-        counts = np.ascontiguousarray(counts.T)
-        differences.append(_metrics(totals_b @ counts) - _metrics(totals_a @ counts))
-    low, high = np.quantile(np.hstack(differences), [0.025, 0.975], axis=1)
-
-    table = pd.DataFrame({"a": score(a, bins), "b": score(b, bins)}).loc[list(METRICS)]
-    table = table.assign(difference=table["b"] - table["a"], low=low, high=high)
+    table = differences([(a, b)], group, bins=bins, resamples=resamples, seed=seed)
+    table = table.loc[list(METRICS), ["a", "b", "difference", "low", "high"]]
     table.attrs["source"] = (
         f"A: {a.source}. B: {b.source}. {len(a):,} rows; "
         f"{resamples:,} resamples of {groups:,} {'rows' if groups == len(a) else 'premises'}"
     )
-    return table.rename_axis("metric")
+    return table
 
 
-def _group_totals(predictions: Predictions, group: np.ndarray, bins: int) -> sparse.csr_array:
-    """One column a group: its hits, NLL and Brier, then its rows and its gap in each bin.
+def differences(
+    seeds: Sequence[tuple[Predictions, Predictions]],
+    group: np.ndarray,
+    extra: Callable[[Predictions], Ratios] = lambda _: {},
+    bins: int = 10,
+    resamples: int = 1000,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """The mean over seeds of B minus A, with its interval and its range over the seeds."""
+    totals = [[GroupTotals(model, group, bins, extra(model)) for model in pair] for pair in seeds]
+    groups = int(group.max()) + 1
+    rng = np.random.default_rng(seed)
+    size = max(1, CHUNK_DRAWS // groups)
+    resampled = []
+    for start in range(0, resamples, size):
+        draws = rng.integers(groups, size=(min(size, resamples - start), groups), dtype=np.int32)
+        counts = np.array([np.bincount(row, minlength=groups) for row in draws]).T
+        counts = counts.astype(np.float64, order="C")
+        resampled.append(
+            np.mean([b.metrics(counts) - a.metrics(counts) for a, b in totals], axis=0)
+        )
+    interval = pd.DataFrame(np.hstack(resampled)).quantile([0.025, 0.975], axis=1).to_numpy()
 
-    A resample's metrics need only sums of these, which is one matrix product.
-    """
-    confidence, correct, nll, brier = row_scores(predictions)
-    number = bin_numbers(confidence, bin_edges(confidence, bins))
-    zero = np.zeros_like(number)
-    lines = np.concatenate([zero, zero + 1, zero + 2, 3 + number, 3 + bins + number])
-    values = np.concatenate([correct, nll, brier, zero + 1, correct - confidence])
-    shape = (3 + 2 * bins, group.max() + 1)
-    return sparse.csr_array((values, (lines, np.tile(group, 5))), shape=shape)
+    once = np.ones((groups, 1))
+    in_a, in_b = (np.hstack([pair[side].metrics(once) for pair in totals]) for side in (0, 1))
+    columns = {"a": in_a.mean(axis=1), "b": in_b.mean(axis=1)}
+    columns |= {"difference": (in_b - in_a).mean(axis=1), "low": interval[0], "high": interval[1]}
+    columns |= {"seed_low": (in_b - in_a).min(axis=1), "seed_high": (in_b - in_a).max(axis=1)}
+    return pd.DataFrame(columns, index=pd.Index(totals[0][0].names, name="metric"))
 
 
-def _metrics(totals: np.ndarray) -> np.ndarray:
-    hits, nll, brier = totals[:3]
-    bin_rows, gaps = np.split(np.abs(totals[3:]), 2)
-    rows = bin_rows.sum(axis=0)
-    mce = (gaps / np.maximum(bin_rows, 1)).max(axis=0)
-    return np.array([hits / rows, gaps.sum(axis=0) / rows, mce, nll / rows, brier / rows])
+class GroupTotals:
+    """Each group's sums. A resample's metrics need only sums of these: one matrix product."""
+
+    def __init__(self, model: Predictions, group: np.ndarray, bins: int, extra: Ratios) -> None:
+        confidence, correct, nll, brier = row_scores(model)
+        number = bin_numbers(confidence, bin_edges(confidence, bins))
+        shape = (bins, group.max() + 1)
+        blocks = [
+            sparse.csr_array((values, (number, group)), shape=shape)
+            for values in (np.ones(len(model)), correct - confidence)
+        ]
+        plain = [correct, nll, brier, *(values for ratio in extra.values() for values in ratio)]
+        blocks.append(sparse.csr_array([np.bincount(group, values) for values in plain]))
+        self.matrix = sparse.vstack(blocks, format="csc")
+        self.bins, self.names = bins, ["ece", "mce", "accuracy", "nll", "brier", *extra]
+
+    def metrics(self, counts: np.ndarray) -> np.ndarray:
+        """[metrics, resamples], from how often each resample drew each group."""
+        sums = self.matrix @ counts
+        bin_rows, gaps, means, ratios = np.split(
+            sums, [self.bins, 2 * self.bins, 2 * self.bins + 3]
+        )
+        rows, gaps = bin_rows.sum(axis=0), np.abs(gaps)
+        ece, mce = gaps.sum(axis=0) / rows, (gaps / np.maximum(bin_rows, 1)).max(axis=0)
+        with np.errstate(invalid="ignore"):  # a category can be empty
+            return np.vstack([ece, mce, means / rows, ratios[0::2] / ratios[1::2]])
 
 
-def _groups(a: Predictions, b: Predictions) -> np.ndarray:
+def premise_groups(a: Predictions, b: Predictions) -> np.ndarray:
     premises = a.premises if a.premises is not None else b.premises
     if premises is None:
         return np.arange(len(a))

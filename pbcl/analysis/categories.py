@@ -70,19 +70,28 @@ def categorize(predictions: Predictions) -> pd.DataFrame:
     return _categorize(*texts, tuple(labels), load_wordnet() is not None).copy()
 
 
+def category_mistakes(predictions: Predictions) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """For each category that is available: which rows are its errors, and which are in it."""
+    predicted = np.array(predictions.classes)[predictions.predicted]
+    found = {}
+    for name, column in categorize(predictions).dropna(axis=1).items():
+        member = column.to_numpy(dtype=bool)
+        mistake = predicted == MISTAKEN_FOR[name] if name in MISTAKEN_FOR else ~predictions.correct
+        found[name] = member & mistake, member
+    return found
+
+
 def category_errors(predictions: Predictions) -> pd.DataFrame:
     """Each category's rows, errors, error rate and share of all errors; NaN if unavailable."""
-    wrong = ~predictions.correct
-    predicted = np.array(predictions.classes)[predictions.predicted]
-    counts = []
-    for name, member in categorize(predictions).items():
-        mistake = predicted == MISTAKEN_FOR[name] if name in MISTAKEN_FOR else wrong
-        known = member.notna().all()
-        counts.append((name, member.sum(), (member & mistake).sum()) if known else (name,))
-    table = pd.DataFrame(counts, columns=["category", "rows", "errors"])
-    table = table.astype({"rows": float, "errors": float})
+    counts = {
+        name: (member.sum(), errors.sum())
+        for name, (errors, member) in category_mistakes(predictions).items()
+    }
+    table = pd.DataFrame.from_dict(counts, orient="index", columns=["rows", "errors"], dtype=float)
+    table = table.reindex(categorize(predictions).columns).reset_index(names="category")
     return table.assign(
-        error_rate=table["errors"] / table["rows"], share_of_errors=table["errors"] / wrong.sum()
+        error_rate=table["errors"] / table["rows"],
+        share_of_errors=table["errors"] / (~predictions.correct).sum(),
     )
 
 

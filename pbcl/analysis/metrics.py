@@ -76,12 +76,22 @@ def calibration_errors(bins: pd.DataFrame) -> tuple[float, float]:
     return float(np.average(gap, weights=bins["rows"])), float(gap.max())
 
 
+def noise_floor(confidence: np.ndarray, edges: np.ndarray) -> float:
+    """The ECE to expect of a perfectly calibrated model with these confidences.
+
+    A bin's hits are about normal around their expectation, and miss it by 0.8 deviations.
+    """
+    variances = np.bincount(bin_numbers(confidence, edges), confidence * (1 - confidence))
+    return float(np.sqrt(2 / np.pi * variances).sum() / len(confidence))
+
+
 def score(
     predictions: Predictions, bins: int = 10, *, equal_mass: bool = False
 ) -> dict[str, float]:
     """The `accuracy`, `ece`, `mce`, `nll` and `brier`, with the `rows` and `dropped` rows.
 
     ECE and MCE use the top label and `bins` bins (a, b] of equal width, or of `equal_mass`.
+    `ece_floor` is the ECE that a calibrated model would show by chance on as many rows.
     Brier is summed over the classes. NLL is in nats and never clipped.
     """
     confidence, correct, nll, brier = row_scores(predictions)
@@ -95,6 +105,7 @@ def score(
         "mce": mce,
         "nll": float(nll.mean()),
         "brier": float(brier.mean()),
+        "ece_floor": noise_floor(confidence, edges),
     }
 
 
@@ -109,3 +120,15 @@ def reliability(
     table = bin_table(confidence, correct, bin_edges(confidence, bins, equal_mass))
     table.attrs["source"] = f"{predictions.source}, {len(predictions):,} rows".removeprefix(", ")
     return table
+
+
+def ece_by_bins(predictions: Predictions) -> pd.DataFrame:
+    """ECE and its noise floor under several ways of binning."""
+    confidence, correct, _, _ = row_scores(predictions)
+    rows = []
+    for binning in ("equal width", "equal mass"):
+        for bins in (5, 10, 15, 20, 30, 50, 100):
+            edges = bin_edges(confidence, bins, equal_mass=binning == "equal mass")
+            ece, _ = calibration_errors(bin_table(confidence, correct, edges))
+            rows.append((binning, bins, ece, noise_floor(confidence, edges)))
+    return pd.DataFrame(rows, columns=["binning", "bins", "ece", "ece_floor"])

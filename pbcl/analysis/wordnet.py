@@ -1,10 +1,10 @@
 """What the error categories ask of WordNet."""
 
-import os
 import socket
 from functools import cache
 from typing import Any, NamedTuple
 
+from pbcl.hub import offline
 from pbcl.messages import notice
 
 REMEDY = "run `python -m nltk.downloader wordnet`, or set NLTK_DATA to a folder that has it"
@@ -23,7 +23,7 @@ class Entry(NamedTuple):
 def load_wordnet() -> Any:
     """NLTK's reader, downloading WordNet on first use. None if it cannot be had."""
     reader = _installed()
-    if reader is None and os.environ.get("HF_HUB_OFFLINE", "0") in ("", "0"):
+    if reader is None and not offline():
         _download()
         reader = _installed()
     if reader is None:

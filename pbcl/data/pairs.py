@@ -11,8 +11,9 @@ import pandas as pd
 
 from pbcl.bundling import bundle
 from pbcl.data import named
+from pbcl.data.downloads import DOWNLOADED_SETS, download_set
 from pbcl.data.reading import Table, read_table
-from pbcl.labels import CLASSES, UNLABELLED, nli_class
+from pbcl.labels import CLASSES, NON_ENTAILMENT, UNLABELLED, nli_class
 from pbcl.messages import InputError, notice, quoted
 
 Source = str | Path | pd.DataFrame
@@ -23,6 +24,12 @@ COLUMNS = {
     "hypothesis": ("hypothesis", "sentence2"),
     "label": ("gold_label", "label"),
 }
+# What some named sets say about a row beyond its label.
+DETAILS = {
+    "hans-validation": ["heuristic", "subcase"],
+    "cad-snli-test": ["kind", "group"],
+    "chaosnli-snli": ["label_counts"],
+}
 FEW_PAIRED_ROWS = 0.25
 
 
@@ -31,14 +38,14 @@ def load_pairs(source: Source) -> pd.DataFrame:
 
     Labels are names. Rows without one are dropped; `attrs["dropped"]` counts them, and
     `attrs["source"]` names the data. A name such as `"snli-train"` comes from
-    `$PBCL_DATA/<name>.jsonl.gz` if that exists, and otherwise from the Hugging Face hub.
+    `$PBCL_DATA/<name>.jsonl.gz` if that exists, and otherwise from its public home.
     """
     dropped = 0
     if isinstance(source, pd.DataFrame):
         name, dropped = source.attrs.get("source", "a DataFrame"), source.attrs.get("dropped", 0)
         if not _is_header(list(source.columns)):
             raise InputError("A DataFrame of pairs needs the columns premise, hypothesis, label.")
-        pairs = _pairs_in(Table(Path(name), source, "row"))
+        pairs = _pairs_in(Table(Path(name), source, "row"), name)
     else:
         name, pairs = Path(source).name, _load(source)
     labelled = pairs[pairs["label"].notna()].reset_index(drop=True)
@@ -77,7 +84,7 @@ def describe_pairs(source: Source) -> dict[str, Any]:
         "bundles": len(bundles),
         "pairs": pair_count,
         "paired_rows": share,
-        "labels": {name: labels.count(name) for name in CLASSES},
+        "labels": dict(sorted(Counter(labels).items())),
     }
 
 
@@ -103,41 +110,48 @@ def fingerprint(pairs: pd.DataFrame) -> str:
 
 
 def _load(source: str | Path) -> pd.DataFrame:
-    if isinstance(source, str) and source in named.SAMPLE_PREMISES:
-        return named.from_sample(source)
-    if isinstance(source, str) and source in named.HUB_SETS:
-        copy = named.local_copy(source)
-        return _load(copy) if copy else named.from_hub(source)
-    if not Path(source).expanduser().exists():
+    name = str(source) if source in named.NAMES else ""
+    if name in named.SAMPLE_PREMISES:
+        return named.from_sample(name)
+    file = named.local_copy(name) if name else Path(source).expanduser()
+    if file is None and name in DOWNLOADED_SETS:
+        return _pairs_in(Table(Path(name), download_set(name), "row"), name)
+    if file is None:
+        return named.from_hub(name)
+    if not file.exists():
         raise InputError(f"{source}: no such file or data set. Names: {', '.join(named.NAMES)}.")
-    return _pairs_in(read_table(source, _is_header, "premise, hypothesis and label"))
+    return _pairs_in(read_table(file, _is_header, "premise, hypothesis and label"), name)
 
 
 def _is_header(names: list[str]) -> bool:
     return all(set(spellings) & set(names) for spellings in COLUMNS.values())
 
 
-def _pairs_in(table: Table) -> pd.DataFrame:
+def _pairs_in(table: Table, set_name: str) -> pd.DataFrame:
     premises, hypotheses, written = (
         table.text(next(name for name in spellings if name in table.cells))
         for spellings in COLUMNS.values()
     )
-    meanings = _label_meanings(table, written)
+    meanings = _label_meanings(table, written, two_way=set_name == "hans-validation")
     labels = [meanings[label] for label in written]
     for column, texts in (("premise", premises), ("hypothesis", hypotheses)):
         for position, text in enumerate(texts):
             if not text and labels[position]:
                 raise table.error(position, f"the {column} is empty.")
-    return pd.DataFrame({"premise": premises, "hypothesis": hypotheses, "label": labels})
+    columns = {"premise": premises, "hypothesis": hypotheses, "label": labels}
+    details = [name for name in DETAILS.get(set_name, ()) if name in table.cells]
+    return pd.DataFrame(columns | {name: table.cells[name].tolist() for name in details})
 
 
-def _label_meanings(table: Table, written: list[str]) -> dict[str, str | None]:
+def _label_meanings(table: Table, written: list[str], two_way: bool) -> dict[str, str | None]:
     meanings: dict[str, str | None] = {}
     numbered = False
     for label in dict.fromkeys(written):
         name = whole_number(label)
         if name in ("0", "1", "2"):
             meanings[label], numbered = CLASSES[int(name)], True
+        elif two_way and name == NON_ENTAILMENT:
+            meanings[label] = name
         elif name in UNLABELLED or nli_class(name):
             meanings[label] = nli_class(name)
         else:
@@ -152,7 +166,7 @@ def _label_meanings(table: Table, written: list[str]) -> dict[str, str | None]:
 
 
 def whole_number(label: str) -> str:
-    """ "2" for the "2.0" that a spreadsheet makes of it; any other label as it is."""
+    """Undo a spreadsheet's "2.0" for the label 2. Any other label stays as it is."""
     number, _, decimals = label.replace(",", ".").replace("\u2212", "-").partition(".")
     is_whole = number.removeprefix("-").isdecimal() and not decimals.strip("0")
     return number if is_whole else label

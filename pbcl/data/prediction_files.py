@@ -83,6 +83,17 @@ def apply_temperature(temperature: float, file: str | Path, out: str | Path) -> 
     write_table(copy, out)
 
 
+def check_same_classes(fitted: Predictions, file: str | Path) -> None:
+    """A temperature belongs to one model, so a file with other classes is surely a slip."""
+    _, columns = _logits(read_table(file, _has_scores, SCORES_WANTED))
+    named = not any(name[-1:].isdecimal() for name in (*columns, *fitted.classes))
+    if len(columns) != len(fitted.classes) or (named and set(columns) != set(fitted.classes)):
+        raise InputError(
+            f"{file} has the classes {quoted(', '.join(columns))}, but the temperature was fitted "
+            f"on {quoted(', '.join(fitted.classes))}."
+        )
+
+
 def _has_scores(names: list[str]) -> bool:
     return any(name.startswith(("logit_", "prob_")) or name == SCORE_LIST for name in names)
 

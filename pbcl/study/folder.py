@@ -37,6 +37,9 @@ class RunFolder:
     def predictions(self, arm: str, seed: int, split: str) -> Path:
         return self.stage(arm, seed) / f"{split}.parquet"
 
+    def details(self, split: str) -> Path:
+        return self.path / "details" / f"{split}.parquet"
+
     def read_manifest(self) -> dict[str, Any]:
         if not self.manifest_path.is_file():
             raise InputError(f"{self.path} is not a run folder: it has no manifest.json.")
@@ -63,11 +66,13 @@ class RunFolder:
         Arms and evaluation splits may be added to a run. Nothing else may change.
         """
         if not self.manifest_path.exists():
-            if self.path.exists() and not (self.path.is_dir() and self._is_empty()):
+            if self.path.exists() and not self.is_empty():
                 raise InputError(f"{self.path} holds something else. Give --out a new folder.")
             return {"format": FORMAT, **wanted, "stages": {}}
         stored = self.read_manifest()
-        if conflicts := list(_conflicts(stored, wanted)):
+        if stored.get("exported"):
+            raise InputError(f"{self.path} holds an exported study. Give --out a new folder.")
+        if conflicts := list(conflicts_between(stored, wanted)):
             raise InputError(
                 f"{self.path} holds a run with other settings: {'; '.join(conflicts)}. "
                 "Give --out a new folder."
@@ -91,11 +96,13 @@ class RunFolder:
         with lock:
             yield
 
-    def _is_empty(self) -> bool:
-        return all(entry.name.startswith(".") for entry in self.path.iterdir())
+    def is_empty(self) -> bool:
+        return self.path.is_dir() and all(
+            entry.name.startswith(".") for entry in self.path.iterdir()
+        )
 
 
-def _conflicts(stored: dict[str, Any], wanted: dict[str, Any]) -> Iterator[str]:
+def conflicts_between(stored: dict[str, Any], wanted: dict[str, Any]) -> Iterator[str]:
     for name, value in wanted["settings"].items():
         if (there := stored["settings"].get(name)) != value:
             yield f"{name} is {there} there and {value} here"
@@ -108,5 +115,5 @@ def _conflicts(stored: dict[str, Any], wanted: dict[str, Any]) -> Iterator[str]:
             )
     for arm, settings in wanted["arms"].items():
         for name, there in stored["arms"].get(arm, {}).items():
-            if settings.get(name) != there:
+            if settings.get(name, there) != there:
                 yield f"{name} of {arm} is {there} there and {settings.get(name)} here"

@@ -7,10 +7,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from pbcl.data.named import credit
 from pbcl.data.pairs import Source, load_pairs, sample_bundles
 from pbcl.hub import TINY, model_available
-from pbcl.messages import Unreachable, notice
-from pbcl.study.profiles import ANLI, MINILM, Profile
+from pbcl.labels import CLASSES
+from pbcl.messages import InputError, Unreachable, notice
+from pbcl.study.profiles import MINILM, Profile
 
 SPLITS = ("train", "validation", "test")
 
@@ -42,7 +44,7 @@ class Finder:
         return found
 
     def data(
-        self, given: dict[str, Source | None], train_rows: int | None
+        self, given: dict[str, Source | None], train_rows: int | None, evaluation_rows: int | None
     ) -> dict[str, pd.DataFrame]:
         own = {split: load_pairs(source) for split, source in given.items() if source is not None}
         missing = [split for split in SPLITS if split not in own]
@@ -56,9 +58,13 @@ class Finder:
                 "SNLI could not be reached, so the bundled sample (model-written and "
                 f"model-labelled) stands in for {', '.join(missing)}."
             )
-        splits = {split: (own | usual)[split] for split in SPLITS} | self._anli()
+        splits = {split: (own | usual)[split] for split in SPLITS} | self._extra()
+        if not splits["train"]["label"].isin(CLASSES).all():
+            raise InputError("Training needs the labels entailment, neutral and contradiction.")
         for split, pairs in splits.items():
-            cap = train_rows if split == "train" else self.profile.rows.get(split.split("-")[0])
+            cap = (
+                train_rows if split == "train" else evaluation_rows or self.profile.rows.get(split)
+            )
             splits[split] = sample_bundles(pairs, cap)
             splits[split].attrs = {**pairs.attrs, "available": len(pairs)}
             if split in own and len(splits[split]) < len(pairs):
@@ -67,20 +73,24 @@ class Finder:
             _warn_of_leaks(splits)
         return splits
 
-    def _anli(self) -> dict[str, pd.DataFrame]:
-        rounds = {}
-        for split, name in ANLI.items() if self.profile.anli else ():
+    def _extra(self) -> dict[str, pd.DataFrame]:
+        found, missing = {}, []
+        for split, name in self.profile.extra.items():
             try:
-                rounds[split] = load_pairs(name)
+                found[split] = load_pairs(name)
             except Unreachable:
                 if self.strict:
                     raise
-        if self.profile.anli and (missing := [n for s, n in ANLI.items() if s not in rounds]):
+                missing.append(name)
+        if missing:
             self._note(
-                f"ANLI could not be reached and is left out ({', '.join(missing)}). "
-                "Run again with the hub in reach, or with those files in PBCL_DATA."
+                f"Left out, because they could not be reached: {', '.join(missing)}. "
+                "To add them, run again with a network, or with their files in PBCL_DATA."
             )
-        return rounds
+        names = [self.profile.extra[split] for split in found]
+        if restricted := [name for name in names if "non-commercial" in str(credit(name))]:
+            notice(f"For non-commercial use only (CC BY-NC 4.0): {', '.join(restricted)}.")
+        return found
 
     def _note(self, text: str) -> None:
         self.notes.append(text)

@@ -12,7 +12,7 @@ from pbcl.messages import InputError, notice
 from pbcl.study.folder import RunFolder
 from pbcl.study.inputs import Finder, model_fingerprint
 from pbcl.study.naming import code_fingerprint, default_folder
-from pbcl.study.profiles import ARMS, BASELINE, PAPER_ARMS, PROFILES, TINY_LEARNING_RATE
+from pbcl.study.profiles import ARMS, BASELINE, PROFILES, TINY_LEARNING_RATE
 from pbcl.study.results import Run
 from pbcl.training.recipe import Recipe
 from pbcl.weighting import MAX_BATCH_ROWS
@@ -29,6 +29,7 @@ def run(
     validation: Source | None = None,
     test: Source | None = None,
     rows: int | Literal["all"] | None = None,
+    evaluation_rows: int | None = None,
     arms: Sequence[str] | None = None,
     seeds: Sequence[int] | None = None,
     batch_size: int | None = None,
@@ -40,7 +41,7 @@ def run(
     """Train and predict, reusing what is finished and resuming what is not.
 
     Args:
-        profile: `"smoke"`, `"quick"`, `"colab"` or `"paper"`.
+        profile: `"smoke"`, `"quick"`, `"colab"`, `"paper"` or `"study"`.
         out: The run folder. By default one in `$PBCL_RUNS` or `runs/`, named after the model,
             data and training code in use.
         model: The encoder to fine-tune: a name on the hub or a folder.
@@ -50,18 +51,23 @@ def run(
         validation: Validation pairs.
         test: Test pairs.
         rows: The most training rows to use, in whole bundles, or `"all"`.
-        arms: The arms to train; by default baseline, control and contrastive. The baseline is
-            always included, since the others start from it.
-        seeds: The seeds to run; by default `[0]`.
+        evaluation_rows: The most rows of each other split to predict, in whole bundles.
+        arms: The arms to train, if not the profile's. The baseline is always included, since
+            the others start from it.
+        seeds: The seeds to run, if not the profile's.
         batch_size: Rows a step; by default 32.
         learning_rate: The peak rate; by default 5e-5.
         device: `"cpu"`, `"cuda"`, `"cuda:1"` or `"mps"`; by default the best one present.
         jobs: How many arms or seeds share the device at a time.
         capture: Replay the step from CUDA graphs. Untried on a GPU.
     """
-    arms = _arms(PAPER_ARMS if arms is None else arms)
-    seeds = _seeds([0] if seeds is None else seeds)
     _check_options(profile, model, baseline, classes, learning_rate)
+    arms = _arms(PROFILES[profile].arms if arms is None else arms)
+    seeds = _seeds(PROFILES[profile].seeds if seeds is None else seeds)
+    if baseline and "hypothesis-only" in arms:
+        raise InputError("The hypothesis-only arm needs --model: --baseline has seen premises.")
+    if evaluation_rows is not None:
+        evaluation_rows = _whole_number("evaluation-rows", evaluation_rows, 1, 10**9)
     jobs = _whole_number("jobs", jobs, 1, 64)
     size = Recipe.batch_size if batch_size is None else batch_size
     size = _whole_number("batch-size", size, 2, MAX_BATCH_ROWS)
@@ -72,7 +78,9 @@ def run(
 
     finder = Finder(PROFILES[profile])
     name = finder.model(baseline or model)
-    splits = finder.data({"train": train, "validation": validation, "test": test}, cap)
+    splits = finder.data(
+        {"train": train, "validation": validation, "test": test}, cap, evaluation_rows
+    )
     if train is not None:
         describe_pairs(splits["train"])  # for its warning
     usual_rate = TINY_LEARNING_RATE if name == TINY else Recipe.learning_rate

@@ -13,6 +13,7 @@ import pandas as pd
 import torch
 
 from pbcl.atomic import atomically
+from pbcl.data.pairs import COLUMNS
 from pbcl.data.prediction_files import save_predictions
 from pbcl.data.writing import write_table
 from pbcl.messages import notice
@@ -46,18 +47,19 @@ class Stages:
         name = self.settings["model"]
         self.tokenizer = models.load_tokenizer(name)
         self._first_model(seed=0)  # a model that cannot be used must not leave a folder behind
-        limit = models.token_limit(name, self.tokenizer)
-        self.tokens: dict[str, Tokens] = {}
-        for split, pairs in self.splits.items():
-            longest = min(limit, self.recipe.max_length) if split == "train" else limit
-            self.tokens[split] = tokens = tokenize(self.tokenizer, pairs, longest, self.device)
+        self.limit = models.token_limit(name, self.tokenizer)
+        self.tokens = {split: self._tokenize(split, pairs) for split, pairs in self.splits.items()}
+        for split, tokens in self.tokens.items():
             self.manifest["data"][split]["truncated"] = tokens.truncated
             if tokens.truncated:
-                notice(f"{split}: rows over {longest} tokens ({tokens.truncated:,}) are truncated.")
+                notice(f"{split}: rows too long for the model ({tokens.truncated:,}) are cut.")
 
     def complete(self, unfinished: dict[int, list[str]], jobs: int) -> None:
         """Work through the seeds `jobs` at a time, so that a run cut short has finished ones."""
         self.folder.write_manifest(self.manifest)
+        for split, pairs in self.splits.items():
+            if details := [name for name in pairs if name not in COLUMNS]:
+                write_table(pairs[details], self.folder.details(split))
         seeds = list(unfinished)
         for start in range(0, len(seeds), jobs):
             group = seeds[start : start + jobs]
@@ -67,6 +69,15 @@ class Stages:
 
     def _together(self, stages: Sequence[tuple[str, int]], jobs: int) -> None:
         take_turns((self._complete(arm, seed) for arm, seed in stages), jobs, self.device)
+
+    def _tokenize(self, split: str, pairs: pd.DataFrame) -> Tokens:
+        longest = min(self.limit, self.recipe.max_length) if split == "train" else self.limit
+        return tokenize(self.tokenizer, pairs, longest, self.device)
+
+    def _tokens(self, arm: str, split: str) -> Tokens:
+        if ARMS[arm].hypothesis_only:
+            return self._tokenize(split, self.splits[split].assign(premise=""))
+        return self.tokens[split]
 
     def _first_model(self, seed: int) -> Any:
         if self.settings["fine_tuned"]:
@@ -84,7 +95,9 @@ class Stages:
                 if model is None:
                     model = self._saved(arm, seed)
                 started = time.monotonic()
-                predictions = predict_tokens(model, pairs, self.tokens[split], f"{arm} on {split}")
+                predictions = predict_tokens(
+                    model, pairs, self._tokens(arm, split), f"{arm} on {split}"
+                )
                 record = self.manifest["stages"][f"seed-{seed}/{arm}"]
                 record["prediction_seconds"][split] = round(time.monotonic() - started, 2)
                 self.folder.write_manifest(self.manifest)
@@ -94,14 +107,14 @@ class Stages:
         return models.trained_classifier(str(self.folder.model(arm, seed))).to(self.device)
 
     def _train(self, arm: str, seed: int) -> Iterator[None]:
-        first = arm == BASELINE
+        first = not ARMS[arm].from_baseline
         model = self._first_model(seed).to(self.device) if first else self._saved(BASELINE, seed)
         steps, seconds = 0, 0.0
         if not (first and self.settings["fine_tuned"]):
             log = yield from train(
                 model,
                 self.splits["train"],
-                self.tokens["train"],
+                self._tokens(arm, "train"),
                 Stage(arm, ARMS[arm], self.recipe, seed, number=0 if first else 1),
                 self.folder.checkpoints(arm, seed),
                 self.capture,

@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 
 from pbcl.data.pairs import Source, load_pairs
-from pbcl.labels import CLASSES
+from pbcl.labels import CLASSES, NON_ENTAILMENT
 from pbcl.messages import notice, progress_bar
 from pbcl.predictions import Predictions
 from pbcl.training.devices import choose_device, send
@@ -60,10 +60,16 @@ def predict_tokens(model: Any, pairs: pd.DataFrame, tokens: Tokens, source: str)
             order += rows
             bar.update(len(rows))
     logits = torch.cat(outputs).cpu().numpy()[np.argsort(order)]
+    logits = logits[:, [class_order(model).index(name) for name in CLASSES]]
+    classes: Sequence[str] = CLASSES
+    if (pairs["label"] == NON_ENTAILMENT).any():
+        # The higher of the two, so that the arg-max is taken before they are merged.
+        logits = np.column_stack([logits[:, 0], logits[:, 1:].max(axis=1)])
+        classes = (CLASSES[0], NON_ENTAILMENT)
     return Predictions(
-        logits[:, [class_order(model).index(name) for name in CLASSES]],
+        logits,
         pairs["label"],
-        CLASSES,
+        classes,
         premises=pairs["premise"],
         hypotheses=pairs["hypothesis"],
         source=source,

@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 
 from pbcl.bundling import bundle
-from pbcl.loss import BundleLoss, LossParts
+from pbcl.loss import LossParts
 from pbcl.messages import InputError, notice, progress_bar
 from pbcl.training.batching import bundle_batches, shuffled_batches
 from pbcl.training.checkpoints import load_checkpoint, save_checkpoint
@@ -19,6 +19,7 @@ from pbcl.training.devices import seed_dropout
 from pbcl.training.feeding import Feeder
 from pbcl.training.graphs import CapturedStep
 from pbcl.training.recipe import Arm, Recipe
+from pbcl.training.rivals import ArmLoss
 from pbcl.training.step import Batch, Step
 from pbcl.training.tokens import Tokens
 
@@ -61,7 +62,7 @@ def train(
 ) -> Generator[None, None, pd.DataFrame]:
     """Train `model` and return the log. It yields after each step, so that runs can take turns."""
     arm, recipe = stage.arm, stage.recipe
-    step = Step(model.train(), tokens, BundleLoss(arm.alpha, arm.margin, arm.score, arm.reduction))
+    step = Step(model.train(), tokens, ArmLoss(arm))
     update: Callable[[Batch], torch.Tensor] = CapturedStep(step) if capture else step
     feed = Feeder(
         step,

@@ -32,3 +32,7 @@ class Arm:
     reduction: str = "sum"
     flat: bool = False
     keep_negations: bool = False
+    smoothing: float = 0.0
+    focal_gamma: float = 0.0
+    from_baseline: bool = True
+    hypothesis_only: bool = False

@@ -1,0 +1,3 @@
+from pbcl.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,48 @@
+"""The figure of differences between arms, with their intervals."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from pbcl.messages import InputError
+from pbcl.plots.style import INK, checked, new_figure, palette
+from pbcl.study.paper import name_of
+
+
+def plot_differences(
+    table: pd.DataFrame,
+    metrics: Sequence[str] = ("accuracy", "ece", "nll"),
+    against: str = "control",
+) -> Figure:
+    """Each arm of `Run.table("differences")` minus `against`, with a panel for each metric.
+
+    A dot is the mean over seeds, a bar its 95% interval, and ticks mark the extreme seeds.
+    """
+    source = checked(table, ["arm", "against", "split", "metric"], "table('differences')")
+    table = table[(table["against"] == against) & table["metric"].isin(metrics)]
+    if table.empty:
+        raise InputError(f"The table has no difference from {against} in {', '.join(metrics)}.")
+    lines = list(dict.fromkeys(zip(table["split"], table["arm"], strict=True)))
+    figure, axes = new_figure(
+        1, len(metrics), height=1.1 + 0.32 * len(lines), source=source, sharey=True, squeeze=False
+    )
+    colours = palette(table["arm"])
+    for axis, metric in zip(axes[0], metrics, strict=True):
+        axis.axvline(0, color=INK, linewidth=0.9)
+        for row in table[table["metric"] == metric].itertuples():
+            y, colour = lines.index((row.split, row.arm)), colours[row.arm]
+            axis.plot([row.low, row.high], [y, y], color=colour, linewidth=5, alpha=0.35)
+            axis.plot([row.seed_low, row.seed_high], [y, y], "|", color=colour, markersize=11)
+            axis.plot(row.difference, y, "o", color=colour, markersize=5.5)
+        axis.set_xlabel(f"{name_of(metric)}\nminus {against}'s")
+        axis.xaxis.set_major_locator(MaxNLocator(3))
+    one_split, one_arm = table["split"].nunique() == 1, len(colours) == 1
+    names = [
+        arm if one_split else name_of(split) if one_arm else f"{name_of(split)}, {arm}"
+        for split, arm in lines
+    ]
+    axes[0, 0].set_yticks(range(len(lines)), names)
+    axes[0, 0].set_ylim(len(lines) - 0.4, -0.6)
+    return figure

@@ -1,0 +1,37 @@
+"""The figure of error rates by category."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from pbcl.plots.style import checked, new_figure, palette
+from pbcl.study.paper import name_of
+
+
+def plot_categories(table: pd.DataFrame) -> Figure:
+    """The error rates in `Run.table("categories")`, with a dot for each arm and seed."""
+    import seaborn as sns
+
+    source = checked(table, ["arm", "category", "error_rate"], "table('categories')")
+    names = [
+        f"{name_of(category)} ({'unavailable' if pd.isna(rows) else f'{rows:,.0f} rows'})"
+        for category, rows in zip(table["category"], table["rows"], strict=True)
+    ]
+    figure, axis = new_figure(height=4.2, source=source)
+    sns.stripplot(
+        table.assign(name=names),
+        x="error_rate",
+        y="name",
+        hue="arm",
+        order=list(dict.fromkeys(names)),
+        palette=palette(table["arm"]),
+        dodge=True,
+        jitter=False,
+        size=6,
+        ax=axis,
+    )
+    axis.set(xlabel="Error rate within the category", ylabel="Category", xlim=(0, None))
+    axis.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axis.grid(True)
+    axis.legend(frameon=False)
+    return figure

@@ -1,0 +1,146 @@
+"""The paper's seven tables, with a run's numbers beside the paper's."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from pbcl.analysis.metrics import METRICS
+from pbcl.analysis.wordnet import REMEDY
+from pbcl.messages import InputError
+from pbcl.study import paper
+from pbcl.study.results import Run
+
+ARMS = ("control", "contrastive")
+OURS, PAPERS = "This run", "The paper"
+NONE = "–"
+
+Row = dict[tuple[str, str], str]
+
+
+def paper_table(run: Run, number: int) -> pd.DataFrame:
+    """Table `number` (1 to 7) of the paper as text to read, for a run and for the paper.
+
+    A run's figures are means over its seeds, and their changes have 95% intervals.
+    `attrs` holds a `title` and the `source`. For numbers to compute with, use `Run.table`.
+    """
+    if number not in paper.TITLES:
+        raise InputError(f"The paper has Tables 1 to 7, not {number!r}.")
+    changes = paper_changes(run, "validation")
+    if changes.empty:
+        raise run._lacks("control and contrastive arms of one seed, scored on validation")
+    splits, hint = ["validation"], ""
+    if number == 1:
+        rows = {
+            paper.name_of(key): _metric_row(key, changes, paper.METRICS[key]) for key in METRICS
+        }
+    elif number == 2:
+        rows = _confidence_rows(run, changes)
+    elif number == 3:
+        splits = [split for split in paper.ANLI_ACCURACY if split in run.splits]
+        rows = {
+            paper.name_of(split): _metric_row("accuracy", paper_changes(run, split), theirs)
+            for split, theirs in paper.ANLI_ACCURACY.items()
+        }
+        hint = "" if len(splits) == len(rows) else " Unavailable: this run was made without ANLI."
+    else:
+        counts = _means(run, "categories", "category")
+        rows = {
+            paper.name_of(key): _error_row(key, counts, changes, theirs)
+            for key, theirs in paper.ERRORS[number].items()
+        }
+        if not all(key in changes.index for key in paper.ERRORS[number]):
+            hint = f" Unavailable without WordNet: {REMEDY}."
+    table = pd.DataFrame.from_dict(rows, orient="index")
+    table.attrs = {
+        "title": f"Table {number}. {paper.TITLES[number]}",
+        "source": f"{OURS}: {run._source(splits, _seeds(run))}. {PAPERS}: {paper.SOURCE}.{hint}",
+    }
+    return table
+
+
+def paper_changes(
+    run: Run, split: str, against: str = "control", arm: str = "contrastive"
+) -> pd.DataFrame:
+    """One comparison's rows of the differences table, by metric; empty if it was not run."""
+    table = run.table("differences", split) if split in run.splits else pd.DataFrame()
+    if table.empty:
+        return table
+    return table[(table["against"] == against) & (table["arm"] == arm)].set_index("metric")
+
+
+def level(value: float, is_share: bool) -> str:
+    return NONE if pd.isna(value) else f"{value:.1%}" if is_share else f"{value:.3f}"
+
+
+def change(value: float, is_share: bool) -> str:
+    """A change of a share is in percentage points."""
+    return NONE if pd.isna(value) else f"{value * 100:+z.1f}" if is_share else f"{value:+z.3f}"
+
+
+def interval(row: Any, is_share: bool) -> str:
+    ends = change(row["low"], is_share), change(row["high"], is_share)
+    return NONE if NONE in ends else f"[{ends[0]}, {ends[1]}]"
+
+
+def _row(ours: Sequence[str], theirs: Sequence[str]) -> Row:
+    names = [*ARMS, "change", "95% interval"]
+    cells = {(OURS, name): cell for name, cell in zip(names, ours, strict=True)}
+    return cells | {(PAPERS, name): cell for name, cell in zip(names[:3], theirs, strict=True)}
+
+
+def _metric_row(key: str, changes: pd.DataFrame, theirs: tuple[float, float] | None) -> Row:
+    share = key in paper.SHARES
+    ours, given = ["unavailable", "unavailable", NONE, NONE], [NONE] * 3
+    if key in changes.index:
+        row = changes.loc[key]
+        ours = [level(row["a"], share), level(row["b"], share), change(row["difference"], share)]
+        ours.append(interval(row, share))
+    if theirs:
+        given = [level(value, share) for value in theirs] + [change(theirs[1] - theirs[0], share)]
+    if theirs == paper.METRICS["accuracy"]:  # the one figure that the paper gives to 2 decimals
+        given = [f"{value:.2%}" for value in theirs] + [f"{(theirs[1] - theirs[0]) * 100:+.2f}"]
+    return _row(ours, given)
+
+
+def _confidence_rows(run: Run, changes: pd.DataFrame) -> dict[str, Row]:
+    means, rows = _means(run, "confidence", "range"), {}
+    for place, (name, theirs) in enumerate(paper.CONFIDENCE.items()):
+        ours = [
+            (row["share"], 1 - row["errors"] / row["rows"] if row["rows"] else float("nan"))
+            for row in (means.loc[arm, name] for arm in ARMS)
+        ]
+        ends = interval(changes.loc["above_99"], True) if place == 0 else NONE
+        rows[name] = _row([*_range_cells(ours), ends], _range_cells(theirs))
+    for key in ("errors_above_99", "errors_above_95"):
+        rows[paper.name_of(key)] = _metric_row(key, changes, paper.METRICS.get(key))
+    return rows
+
+
+def _range_cells(arms: Sequence[tuple[float, float]]) -> list[str]:
+    cells = [f"{share:.1%} ({level(accuracy, False)})" for share, accuracy in arms]
+    return [*cells, change(arms[1][0] - arms[0][0], True)]
+
+
+def _error_row(
+    key: str, counts: pd.DataFrame, changes: pd.DataFrame, theirs: tuple[int, int]
+) -> Row:
+    size, ours = NONE, ["unavailable", "unavailable", NONE, NONE]
+    if key in changes.index:
+        arms, row = [counts.loc[arm, key] for arm in ARMS], changes.loc[key]
+        rows = arms[0]["rows"]
+        size = f"{rows:,.0f}"
+        ours = [f"{arm['errors']:,.0f} ({level(arm['error_rate'], True)})" for arm in arms]
+        ends = f"[{row['low'] * rows:+z.0f}, {row['high'] * rows:+z.0f}]"
+        ours += [f"{row['difference'] * rows:+z.0f}", ends] if rows else [NONE, NONE]
+    return {(OURS, "rows"): size} | _row(ours, [*map(str, theirs), f"{theirs[1] - theirs[0]:+}"])
+
+
+def _seeds(run: Run) -> list[int]:
+    seeds = run._seeds_by_arm("validation")
+    return [seed for seed in seeds[ARMS[0]] if seed in seeds[ARMS[1]]]
+
+
+def _means(run: Run, name: str, key: str) -> pd.DataFrame:
+    table = run.table(name, "validation", ARMS)
+    return table[table["seed"].isin(_seeds(run))].groupby(["arm", key]).mean(numeric_only=True)
