@@ -2,6 +2,8 @@
 
 SOURCE = "ELECTRA-small on all of SNLI, one seed, scored on validation and ANLI"
 
+TRAINING_ROWS = 549_367
+
 METRICS = {
     "accuracy": (0.8953, 0.8958),
     "ece": (0.066, 0.036),

@@ -66,7 +66,13 @@ CLAIMS = (
     _fall("The Brier score falls", "brier"),
     _fall("Fewer predictions are above 0.99", "above_99"),
     _fall("Fewer errors are above 0.99", "errors_above_99"),
-    Claim("Fewer errors are above 0.95", "errors_above_95", f"{paper.HIGH_CONFIDENCE_ERRORS_CHANGE:.1%}", paper.HIGH_CONFIDENCE_ERRORS_CHANGE, relative=True),
+    Claim(
+        "Fewer errors are above 0.95",
+        "errors_above_95",
+        f"{paper.HIGH_CONFIDENCE_ERRORS_CHANGE:.1%}",
+        paper.HIGH_CONFIDENCE_ERRORS_CHANGE,
+        relative=True,
+    ),
     _rise("Accuracy on ANLI R2 rises", "anli-r2"),
     _rise("Accuracy on ANLI R3 rises", "anli-r3"),
     _fall("Errors at high overlap fall", "high_overlap"),
@@ -131,10 +137,13 @@ def readable(verdicts: pd.DataFrame) -> pd.DataFrame:
         bar = change(row["needed_high"] if falls else row["needed_low"], share)
         rows[row["claim"]] = {
             "The paper": row["paper"],
-            "This run": NONE if pd.isna(row["a"]) else f"{level(row['a'], share)} → {level(row['b'], share)}",
+            "This run": NONE
+            if pd.isna(row["a"])
+            else f"{level(row['a'], share)} → {level(row['b'], share)}",
             "95% interval": interval(row, share),
             "Needed": NONE if bar == NONE else f"{'<' if falls else '>'} {bar}",
-            "Verdict": row["verdict"] + (f" ({row['reason']})" if row["verdict"] == UNKNOWN else ""),
+            "Verdict": row["verdict"]
+            + (f" ({row['reason']})" if row["verdict"] == UNKNOWN else ""),
         }
     table = pd.DataFrame.from_dict(rows, orient="index")
     table.attrs = {"title": "The paper's claims", "source": verdicts.attrs["source"]}

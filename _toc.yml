@@ -1,0 +1,28 @@
+format: jb-book
+root: index
+parts:
+  - caption: The paper
+    chapters:
+      - file: book/01-data
+      - file: book/02-baseline
+      - file: book/03-contrastive
+      - file: book/04-calibration
+      - file: book/05-errors
+  - caption: The test
+    chapters:
+      - file: book/06-rivals
+      - file: book/07-beyond-snli
+      - file: book/08-verdict
+      - file: book/09-your-own
+  - caption: Reference
+    chapters:
+      - file: book/reference/glossary
+      - file: book/reference/commands
+      - file: book/reference/api
+      - file: book/reference/files
+      - file: book/reference/method
+      - file: book/reference/categories
+      - file: book/reference/runs
+      - file: book/reference/speed
+      - file: book/reference/teaching
+      - file: book/reference/bibliography

@@ -1,0 +1,45 @@
+"""What the chapters use to set up, show things and check exercises. It needs IPython.
+
+Like every submodule it is private: it changes with the book.
+"""
+
+from pbcl.plots.style import new_figure, palette
+from pbcl.study.paper import name_of
+from pbcl.teaching.checks import check
+from pbcl.teaching.choosing import study, training_pairs
+from pbcl.teaching.output import diagram, figure, recorded, say, shell, slider, source, table
+from pbcl.teaching.runtime import set_up
+from pbcl.teaching.summaries import (
+    bundle_batches,
+    describe,
+    examples,
+    finding,
+    over_seeds,
+    set_ups,
+    verdicts,
+)
+
+__all__ = [
+    "bundle_batches",
+    "check",
+    "describe",
+    "diagram",
+    "examples",
+    "figure",
+    "finding",
+    "name_of",
+    "new_figure",
+    "over_seeds",
+    "palette",
+    "recorded",
+    "say",
+    "set_up",
+    "set_ups",
+    "shell",
+    "slider",
+    "source",
+    "study",
+    "table",
+    "training_pairs",
+    "verdicts",
+]

@@ -1,0 +1,121 @@
+"""Outputs that look the same in JupyterLab, in Colab and on the built site."""
+
+import base64
+import inspect
+import io
+import re
+import shlex
+import textwrap
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stderr, redirect_stdout
+from html import escape
+from importlib.resources import files
+from typing import Any
+
+import pandas as pd
+from IPython.display import HTML, Markdown, display
+from matplotlib.figure import Figure
+
+# These classes keep MathJax from taking a "$" in somebody's text for mathematics.
+PLAIN = "tex2jax_ignore mathjax_ignore"
+IMAGE_STYLE = "max-width:100%;height:auto;background:white;border-radius:6px;padding:6px"
+METHOD_ALT = (
+    "One premise and three hypotheses go through the same model. Each row's scores meet its label "
+    "in the cross-entropy and the other rows' scores in the margin loss, weighted by overlap."
+)
+
+
+def say(text: str) -> None:
+    """A sentence computed from a run. Only **bold** is markup; all else stays text."""
+    html = re.sub(r"\*\*(.+?)\*\*", r"<strong>\1</strong>", escape(text))
+    style = "border-left:3px solid #0072B2;padding:0.2em 0 0.2em 0.8em;overflow-wrap:anywhere"
+    display(HTML(f'<p class="computed {PLAIN}" style="{style}">{html}</p>'))
+
+
+def table(
+    frame: pd.DataFrame, title: str | None = None, source: str | None = None, digits: int = 3
+) -> None:
+    """A table under its title and over its source, which default to those in `frame.attrs`."""
+    title, source = title or frame.attrs.get("title"), source or frame.attrs.get("source")
+    body = frame.rename_axis(
+        index=[None] * frame.index.nlevels, columns=[None] * frame.columns.nlevels
+    ).to_html(
+        border=0,
+        index=not isinstance(frame.index, pd.RangeIndex),
+        na_rep="–",
+        float_format=f"{{:.{digits}f}}".format,
+    )
+    # Long text may wrap; a number and its bracket may not.
+    body = re.sub(
+        r"<td>([^<]{26,})</td>", r'<td class="prose" style="text-align:left">\1</td>', body
+    )
+    parts = [f"<p><strong>{escape(title)}</strong></p>"] if title else []
+    parts.append(f'<div style="overflow-x:auto" tabindex="0">{body}</div>')
+    parts += [f'<p class="source"><small>{escape(source)}</small></p>'] if source else []
+    display(HTML(f'<div class="result {PLAIN}">{"".join(parts)}</div>'))
+
+
+def recorded(frame: pd.DataFrame, what: str) -> bool:
+    """Whether a table has rows. If not, say what is missing."""
+    if frame.empty:
+        say(f"**Not recorded:** this run has no results for {what}.")
+    return not frame.empty
+
+
+def figure(picture: Figure, alt: str) -> None:
+    """`alt` describes the figure to a reader who cannot see it."""
+    display(HTML(_image(picture, alt, dpi=170)))
+
+
+def slider(label: str, values: Sequence[float], draw: Callable[[float], Figure], alt: str) -> None:
+    """One figure for each value, drawn in advance, so that the slider needs no running kernel."""
+    start = len(values) // 2
+    frames = "".join(
+        f'<div data-value="{value:g}"{"" if index == start else " hidden"}>'
+        f"{_image(draw(value), f'{alt} {label}: {value:g}.', dpi=120)}</div>"
+        for index, value in enumerate(values)
+    )
+    on_input = (
+        "const box = this.closest('.slider'), frames = box.querySelectorAll('[data-value]');"
+        "frames.forEach((frame, i) => frame.hidden = i != this.value);"
+        "box.querySelector('output').textContent = frames[this.value].dataset.value"
+    )
+    control = (
+        f'<input type="range" min="0" max="{len(values) - 1}" value="{start}" autocomplete="off" '
+        f'oninput="{on_input}" style="width:45%;margin:0 0.8em;vertical-align:middle">'
+    )
+    shown = f"<output>{values[start]:g}</output>"
+    heading = f'<label style="display:block">{escape(label)}{control}{shown}</label>'
+    display(HTML(f'<div class="slider">{heading}{frames}</div>'))
+
+
+def diagram() -> None:
+    data = base64.b64encode(files("pbcl.teaching").joinpath("method.svg").read_bytes()).decode()
+    address = f"data:image/svg+xml;base64,{data}"
+    display(HTML(f'<img src="{address}" alt="{escape(METHOD_ALT)}" style="{IMAGE_STYLE}">'))
+
+
+def source(*functions: Any) -> None:
+    """The package's own source of each function, read as the page is made."""
+    code = "\n\n".join(textwrap.dedent(inspect.getsource(function)) for function in functions)
+    display(Markdown(f"```python\n{code}```"))
+
+
+def shell(command: str) -> None:
+    """Run a `pbcl ...` command line in this kernel, whatever is on the PATH."""
+    from pbcl.cli import main
+
+    printed, messages = io.StringIO(), io.StringIO()
+    with redirect_stdout(printed), redirect_stderr(messages):
+        status = main(shlex.split(command)[1:])
+    if status:
+        raise RuntimeError(messages.getvalue())
+    print(printed.getvalue(), end="")
+
+
+def _image(picture: Figure, alt: str, dpi: int) -> str:
+    stream = io.BytesIO()
+    picture.savefig(stream, format="png", dpi=dpi, facecolor="white")
+    address = f"data:image/png;base64,{base64.b64encode(stream.getvalue()).decode()}"
+    width = round(picture.get_figwidth() * 100)
+    return f'<img src="{address}" alt="{escape(alt)}" width="{width}" style="{IMAGE_STYLE}">'

@@ -1,0 +1,38 @@
+"""The second half of a notebook's set-up cell."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+DRIVE = Path("/content/drive")
+
+
+def set_up(drive: bool = False) -> None:
+    """Say whether a GPU is on, and in Colab keep the runs on Google Drive if asked."""
+    in_colab = "google.colab" in sys.modules
+    if gpu := _gpu():
+        print(f"A GPU is on: {gpu}.")
+    else:
+        hint = " To get one: Runtime > Change runtime type." if in_colab else ""
+        print(f"No GPU is on. The quick profile needs none.{hint}")
+    if drive and in_colab:
+        from google.colab import drive as google_drive
+
+        google_drive.mount(str(DRIVE))
+        os.environ["PBCL_RUNS"] = str(DRIVE / "MyDrive" / "pbcl-runs")
+        print("Runs are kept in pbcl-runs on your Google Drive.")
+    elif drive:
+        print("This is not Colab, so runs stay on this computer.")
+    elif in_colab:
+        print("Runs are lost when Colab disconnects, unless you set KEEP_RUNS_ON_DRIVE = True.")
+
+
+def _gpu() -> str | None:
+    if sys.platform != "darwin" and not shutil.which("nvidia-smi"):
+        return None  # most chapters need no torch, and importing it takes seconds
+    import torch
+
+    if torch.cuda.is_available():
+        return torch.cuda.get_device_name()
+    return "Apple's MPS" if torch.backends.mps.is_available() else None

@@ -1,0 +1,134 @@
+"""Sentences and tables about a run, computed so that they stay true for any run."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pbcl.analysis.categories import category_mistakes
+from pbcl.bundling import bundle
+from pbcl.predictions import Predictions
+from pbcl.study import paper
+from pbcl.study.naming import code_fingerprint
+from pbcl.study.paper_tables import change, interval, level, paper_changes
+from pbcl.study.profiles import SCALED
+from pbcl.study.results import Run
+from pbcl.study.verdict import FAILS, HOLDS, UNKNOWN, readable, verdict
+from pbcl.teaching.output import say, table
+from pbcl.training import batching
+from pbcl.weighting import pair_weights
+
+
+def describe(run: Run, opening: str = "This run") -> None:
+    notes = list(run.notes)
+    if not run.manifest.get("exported") and run.manifest["code"] != code_fingerprint():
+        notes.append("It was trained with another version of the training code.")
+    share = run.manifest["data"]["train"]["rows"] / paper.TRAINING_ROWS
+    size = f"That is {share:.1%} of the paper's training rows."
+    say(" ".join([f"{opening}: {run._source([], run.seeds)}.", size, *notes]))
+
+
+def finding(
+    run: Run, metric: str, split: str, arm: str = "contrastive", against: str = "control"
+) -> None:
+    """Say whether an arm differs from another, with the evidence."""
+    changes, name = paper_changes(run, split, against, arm), paper.name_of(metric)
+    if metric not in changes.index:
+        say(f"**Not recorded:** this run does not compare {arm} with {against} in {name}.")
+        return
+    row, share = changes.loc[metric], metric in paper.SHARES
+    if max(row["high"], row["seed_high"]) < 0:
+        outcome = "lower"
+    elif min(row["low"], row["seed_low"]) > 0:
+        outcome = "higher"
+    else:
+        outcome = "not clearly different"
+    seeds = f"seeds from {change(row['seed_low'], share)} to {change(row['seed_high'], share)}"
+    say(
+        f"{name} on {split} is **{outcome}** for {arm} ({level(row['b'], share)}) against "
+        f"{against} ({level(row['a'], share)}): a change of {change(row['difference'], share)}"
+        f"{' points' if share else ''}, 95% interval {interval(row, share)}, "
+        f"{seeds if row['seeds'] > 1 else 'from one seed'}."
+    )
+
+
+def over_seeds(
+    run: Run, split: str, arms: Sequence[str], metrics: Sequence[str] = ("accuracy", "ece", "nll")
+) -> pd.DataFrame:
+    """Mean and standard deviation over seeds, as text. Arms that were not run say so."""
+    scores, rows = run.table("metrics", split), {}
+    for arm in arms:
+        own = scores[scores["arm"] == arm]
+        rows[arm] = {"Seeds": str(len(own)) if len(own) else "not recorded"}
+        for metric in metrics:
+            share = metric in paper.SHARES
+            text = level(own[metric].mean(), share)
+            if metric == "temperature" and not arm.endswith(SCALED):
+                text = "–"
+            elif len(own) > 1:
+                text += " ± " + level(own[metric].std(), share).removesuffix("%")
+            rows[arm][paper.name_of(metric)] = text
+    summary = pd.DataFrame.from_dict(rows, orient="index")
+    spread = ". ± is the standard deviation over seeds." if len(run.seeds) > 1 else ""
+    summary.attrs["source"] = scores.attrs["source"] + spread
+    return summary
+
+
+def examples(predictions: Predictions, category: str | None = None, count: int = 4) -> None:
+    """Show the most confident errors, of all or in one category."""
+    wrong = ~predictions.correct
+    if category:
+        wrong = category_mistakes(predictions).get(category, [wrong & False])[0]
+    rows = np.flatnonzero(wrong)[np.argsort(-predictions.confidence[wrong])][:count]
+    if not len(rows):
+        say("There is no such error to show in this run.")
+        return
+    classes = np.array(predictions.classes)
+    columns = {
+        "Premise": np.asarray(predictions.premises)[rows],
+        "Hypothesis": np.asarray(predictions.hypotheses)[rows],
+        "Label": classes[predictions.labels[rows]],
+        "Predicted": classes[predictions.predicted[rows]],
+        "Confidence": predictions.confidence[rows],
+    }
+    table(pd.DataFrame(columns), source=predictions.source)
+
+
+def bundle_batches(predictions: Predictions) -> Iterator[tuple[Any, Any, Any]]:
+    """Saved predictions as training would meet them: logits, labels and weights, 32 rows a time."""
+    import torch
+
+    premises, hypotheses = np.asarray(predictions.premises), np.asarray(predictions.hypotheses)
+    for rows in batching.bundle_batches(bundle(premises), 32, np.random.default_rng(0)):
+        logits, labels = torch.tensor(predictions.logits[rows]), predictions.labels[rows]
+        weights = pair_weights(premises[rows], hypotheses[rows], labels)
+        yield logits.float(), torch.tensor(labels), weights
+
+
+def set_ups(run: Run) -> pd.DataFrame:
+    """How a run differs from the paper's."""
+    settings, data = run.manifest["settings"], run.manifest["data"]
+    stages = run.manifest["stages"].values()
+    hardware = {f"{s['hardware']['device']}, {s['hardware']['precision']}" for s in stages}
+    rows = {
+        "Model": ("ELECTRA-small", settings["model"]),
+        "Training rows": (
+            f"{paper.TRAINING_ROWS:,} of SNLI",
+            f"{data['train']['rows']:,} of {data['train']['source']}",
+        ),
+        "Validation rows": ("all of SNLI's", f"{data['validation']['rows']:,}"),
+        "Seeds": ("1", str(len(run.seeds))),
+        "Score in Eq. 2": ("not stated", run.manifest["arms"]["contrastive"]["score"]),
+        "Error categories": ("rules not stated", "our own rules"),
+        "Hardware": ("not stated", "; ".join(sorted(hardware))),
+    }
+    return pd.DataFrame.from_dict(rows, orient="index", columns=["The paper", "This run"])
+
+
+def verdicts(run: Run) -> None:
+    judged = verdict(run)
+    table(readable(judged))
+    for outcome in (HOLDS, FAILS, UNKNOWN):
+        claims = judged.loc[judged["verdict"] == outcome, "claim"]
+        say(f"**{outcome.capitalize()}** ({len(claims)}): {'; '.join(claims) or 'none'}.")
