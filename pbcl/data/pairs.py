@@ -4,7 +4,7 @@ import hashlib
 import warnings
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from pbcl.data.reading import Table, read_table
 from pbcl.labels import CLASSES, NON_ENTAILMENT, UNLABELLED, nli_class
 from pbcl.messages import InputError, notice, quoted
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 
 # The first name present is used. The later ones are those of SNLI's, MNLI's and ANLI's releases.
 COLUMNS = {

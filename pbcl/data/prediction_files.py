@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pbcl.data.pairs import whole_number
-from pbcl.data.reading import Table, as_text, read_table
+from pbcl.data.reading import IsHeader, Table, as_text, read_table
 from pbcl.data.writing import unguarded, write_table
 from pbcl.labels import CLASSES, UNLABELLED, nli_class, nli_order, plain
 from pbcl.messages import InputError, notice, quoted
@@ -27,15 +27,15 @@ def load_predictions(file: str | Path, *, classes: Sequence[str] | None = None) 
     `classes` names the classes in the order that the file's numbers mean: integer labels,
     columns such as `logit_0`, or the entries of `predicted_scores`.
     """
-    table = read_table(
+    table = _read(
         file, lambda names: "label" in names and _has_scores(names), f"label and {SCORES_WANTED}"
     )
     logits, columns = _logits(table)
-    written = [whole_number(plain(unguarded(label))) for label in table.text("label")]
+    written = [whole_number(plain(label)) for label in table.text("label")]
     names, counted = _classes(table, columns, written, classes)
     labels = _labels(table, written, names, counted)
     premises, hypotheses = (
-        [unguarded(text) for text in table.text(column)] if column in table.cells else None
+        table.text(column) if column in table.cells else None
         for column in ("premise", "hypothesis")
     )
     try:
@@ -65,12 +65,12 @@ def apply_temperature(temperature: float, file: str | Path, out: str | Path) -> 
 
     Labels are not needed. Every row and every other named column is kept.
     """
-    table = read_table(file, _has_scores, SCORES_WANTED)
+    table = _read(file, _has_scores, SCORES_WANTED)
     if Path(out).expanduser().exists() and Path(out).expanduser().samefile(table.path):
         raise InputError(f"{out}: this would overwrite the input. Choose another name.")
     logits, columns = _logits(table)
     logits = logits / checked_temperature(temperature)
-    copy = table.cells.map(lambda cell: unguarded(cell) if isinstance(cell, str) else cell)
+    copy = table.cells.copy()
     for name in copy.columns[copy.dtypes == np.dtype(object)]:
         if copy[name].dropna().map(type).nunique() > 1:  # Parquet needs one type a column
             copy[name] = copy[name].map(as_text)
@@ -94,6 +94,13 @@ def check_same_classes(fitted: Predictions, file: str | Path) -> None:
         )
 
 
+def _read(file: str | Path, is_header: IsHeader, wanted: str) -> Table:
+    table = read_table(file, is_header, wanted)
+    if table.delimited:  # we may have written it, with its formulas defused
+        table.cells = table.cells.map(unguarded)
+    return table
+
+
 def _has_scores(names: list[str]) -> bool:
     return any(name.startswith(("logit_", "prob_")) or name == SCORE_LIST for name in names)
 
@@ -113,6 +120,13 @@ def _logits(table: Table) -> tuple[np.ndarray, list[str]]:
         raise InputError(
             f"{table.path}: has scores for {len(names):,} of its classes. It needs one for "
             f"every class, and from 2 to {MAX_CLASSES:,} classes."
+        )
+    others = {
+        name.removeprefix("prob_").lstrip("_") for name in table.cells if name.startswith("prob_")
+    }
+    if prefix == "logit_" and SCORE_LIST not in columns and (extra := others - set(names)):
+        raise InputError(
+            f"{table.path}: mixes logit_ columns with prob_{min(extra)}. Keep one kind."
         )
     scores = _numbers(table, cells, columns)
     try:

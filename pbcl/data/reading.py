@@ -20,6 +20,8 @@ from pbcl.messages import InputError, first_line, quoted
 MAX_BYTES = 2 * 1024**3
 MAX_TEXT_LENGTH = 100_000
 
+UNITS = {"delimited": "line", "json lines": "line", "json": "record", "sheet": "row"}
+
 IsHeader = Callable[[list[str]], bool]
 
 
@@ -30,14 +32,18 @@ class Table:
     path: Path
     cells: pd.DataFrame
     unit: str
+    delimited: bool = False
 
     def error(self, position: int, cause: str) -> InputError:
         return InputError(f"{self.path}, {self.unit} {self.cells.index[position]}: {cause}")
 
     def text(self, column: str) -> list[str]:
-        texts = [as_text(cell).strip() for cell in self.cells[column].tolist()]
-        for position, text in enumerate(texts):
-            if len(text) > MAX_TEXT_LENGTH:
+        texts = []
+        for position, cell in enumerate(self.cells[column].tolist()):
+            if not pd.api.types.is_scalar(cell):
+                raise self.error(position, f"{column} is {quoted(cell)}, not text.")
+            texts.append(as_text(cell).strip())
+            if len(texts[-1]) > MAX_TEXT_LENGTH:
                 raise self.error(position, f"{column} is over {MAX_TEXT_LENGTH:,} characters long.")
         return texts
 
@@ -57,7 +63,7 @@ def read_table(file: str | Path, is_header: IsHeader, wanted: str) -> Table:
     """
     path = Path(file).expanduser()
     try:
-        cells, unit = _parse(_read_bytes(path), lambda row: is_header([plain(c) for c in row]))
+        cells, form = _parse(_read_bytes(path), lambda row: is_header([plain(c) for c in row]))
         cells = _with_plain_headers(cells)
     except LineError as error:
         raise InputError(f"{path}, line {error.line}: {error}") from None
@@ -68,7 +74,7 @@ def read_table(file: str | Path, is_header: IsHeader, wanted: str) -> Table:
         raise InputError(f"{path}: needs the columns {wanted}, but has {found}.")
     if cells.empty:
         raise InputError(f"{path}: there are no rows under the header.")
-    return Table(path, cells, unit)
+    return Table(path, cells, UNITS[form], delimited=form == "delimited")
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -96,9 +102,9 @@ def _check_size(size: int) -> None:
 
 def _parse(data: bytes, is_header: IsHeader) -> tuple[pd.DataFrame, str]:
     if data.startswith(b"PAR1"):
-        return _binary(_parquet, "Parquet", data), "row"
+        return _binary(_parquet, "Parquet", data), "sheet"
     if data.startswith(b"PK\x03\x04"):
-        return _find_sheet(_binary(_sheets, "xlsx", data), is_header), "row"
+        return _find_sheet(_binary(_sheets, "xlsx", data), is_header), "sheet"
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError("this is an old or encrypted Excel file. Save it as plain xlsx or CSV.")
     text = _decode(data)
@@ -107,7 +113,9 @@ def _parse(data: bytes, is_header: IsHeader) -> tuple[pd.DataFrame, str]:
     if text.lstrip()[:200].lstrip("[ \t\r\n")[:1] in ("{", "]"):
         return _json(text)
     header, rows = split_delimited(text, is_header)
-    return pd.DataFrame(list(rows.values()), index=list(rows), columns=header, dtype=object), "line"
+    return pd.DataFrame(
+        list(rows.values()), index=list(rows), columns=header, dtype=object
+    ), "delimited"
 
 
 def _decode(data: bytes) -> str:
@@ -175,17 +183,17 @@ def _json(text: str) -> tuple[pd.DataFrame, str]:
     except json.JSONDecodeError as error:
         if error.msg != "Extra data":
             raise LineError(error.lineno, f"not valid JSON ({error.msg}).") from None
-        return _json_lines(text), "line"
+        return _json_lines(text), "json lines"
     if isinstance(document, dict):
         values = list(document.values())
         wrapped = [v for v in values if isinstance(v, list) and v and isinstance(v[0], dict)]
         if len(wrapped) == 1:
             document = wrapped[0]
         elif all(isinstance(value, list | dict) for value in values):
-            return _json_columns(document), "record"
+            return _json_columns(document), "json"
         else:
             document = [document]
-    return _records(document, range(1, len(document) + 1)), "record"
+    return _records(document, range(1, len(document) + 1)), "json"
 
 
 def _json_lines(text: str) -> pd.DataFrame:

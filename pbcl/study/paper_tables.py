@@ -130,9 +130,9 @@ def _error_row(
         arms, row = [counts.loc[arm, key] for arm in ARMS], changes.loc[key]
         rows = arms[0]["rows"]
         size = f"{rows:,.0f}"
-        ours = [f"{arm['errors']:,.0f} ({level(arm['error_rate'], True)})" for arm in arms]
+        ours = [f"{round(arm['errors'], 1):,g} ({level(arm['error_rate'], True)})" for arm in arms]
         ends = f"[{row['low'] * rows:+z.0f}, {row['high'] * rows:+z.0f}]"
-        ours += [f"{row['difference'] * rows:+z.0f}", ends] if rows else [NONE, NONE]
+        ours += [f"{round(row['difference'] * rows, 1):+zg}", ends] if rows else [NONE, NONE]
     return {(OURS, "rows"): size} | _row(ours, [*map(str, theirs), f"{theirs[1] - theirs[0]:+}"])
 
 

@@ -51,7 +51,8 @@ def export_run(run: Run | str | Path, out: str | Path) -> Run:
     if target.exists() and not _replaceable(target):
         raise InputError(f"{target} holds something other than an export. Choose a new folder.")
     logits, fingerprints = _sorted_logits(source)
-    manifest = source.manifest | {"exported": {"results": source._results, "logits": fingerprints}}
+    manifest = dict(source.manifest)
+    manifest["exported"] = {"results": source._results, "logits": fingerprints}
     if manifest["settings"]["model_fingerprint"]:  # a path on somebody's machine
         manifest["settings"] = manifest["settings"] | {
             "model": Path(manifest["settings"]["model"]).name

@@ -16,7 +16,7 @@ from pbcl.atomic import atomically
 from pbcl.data.pairs import COLUMNS
 from pbcl.data.prediction_files import save_predictions
 from pbcl.data.writing import write_table
-from pbcl.messages import notice
+from pbcl.messages import InputError, notice
 from pbcl.study.folder import RunFolder
 from pbcl.study.profiles import ARMS, BASELINE
 from pbcl.training import models
@@ -85,7 +85,8 @@ class Stages:
         return models.new_classifier(self.settings["model"], seed)
 
     def _complete(self, arm: str, seed: int) -> Iterator[None]:
-        if not self.folder.model(arm, seed).exists():
+        predicted = any(self.folder.predictions(arm, seed, split).exists() for split in self.splits)
+        if not predicted and not self.folder.model(arm, seed).exists():
             yield from self._train(arm, seed)
         shutil.rmtree(self.folder.checkpoints(arm, seed), ignore_errors=True)
         model = None
@@ -104,6 +105,12 @@ class Stages:
                 save_predictions(predictions, path)
 
     def _saved(self, arm: str, seed: int) -> Any:
+        # Training it again might give another model than the one behind its stored results.
+        if not self.folder.model(arm, seed).exists():
+            raise InputError(
+                f"{self.folder.path} lacks the weights of {arm}, seed {seed}, so nothing can be "
+                "added to it. Go on in the folder that trained it, or in a new one."
+            )
         return models.trained_classifier(str(self.folder.model(arm, seed))).to(self.device)
 
     def _train(self, arm: str, seed: int) -> Iterator[None]:

@@ -61,8 +61,10 @@ class Step:
 
     def clear_gradients(self) -> None:
         for parameter in self.parameters:
-            reused = parameter.grad if parameter is self.embedding else None
-            parameter.grad = None if reused is None else reused.zero_()
+            if parameter is self.embedding and parameter.grad is not None:
+                parameter.grad.zero_()
+            else:
+                parameter.grad = None
 
     def set_learning_rate(self, rate: float) -> None:
         (group,) = self.optimizer.param_groups

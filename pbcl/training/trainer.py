@@ -129,10 +129,9 @@ class _Shards(Dataset[dict[str, Any]]):
         return len(self.keys)
 
     def __getitem__(self, shard: Shard) -> dict[str, Any]:
-        keys, hypotheses, labels = (
-            [column[row] for row in shard.rows]
-            for column in (self.keys, self.hypotheses, self.labels)
-        )
+        keys = [self.keys[row] for row in shard.rows]
+        hypotheses = [self.hypotheses[row] for row in shard.rows]
+        labels = [self.labels[row] for row in shard.rows]
         features = [
             {name: value for name, value in self.data[row].items() if name in self.accepted}
             for row in shard.rows

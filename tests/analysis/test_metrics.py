@@ -1,0 +1,139 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import brier_score_loss, log_loss
+from torchmetrics.functional.classification import multiclass_calibration_error
+
+import pbcl
+from pbcl.analysis.confidence import confidence_ranges, extreme_confidence, risk_coverage
+from pbcl.labels import CLASSES
+from tests.helpers import marked, random_predictions
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "expected"),
+    [
+        ("1.0- 0.95+ 0.95+ 0.95+", {}, {"ece": 0.2125, "mce": 0.2125}),
+        ("0.75+ 0.875- 0.875+", {"bins": 4}, {"ece": 1 / 3}),
+        ("0.9+ 0.9- 0.5+", {}, {"ece": 13 / 30}),
+        ("0.9+ 0.9+ 0.9- 0.9-", {"equal_mass": True}, {"ece": 0.4}),
+        ("0.7+", {}, {"ece": 0.3}),
+        ("0.9+ 0.7+ 0.5+ 0.8?", {}, {"ece": 0.3, "rows": 3, "dropped": 1}),
+        ("0.5- 0.6+ 0.91- 0.99+", {"bins": 2, "equal_mass": True}, {"ece": 0.25, "mce": 0.45}),
+    ],
+)
+def test_worked_values(rows, options, expected):
+    result = pbcl.score(marked(*rows.split()), **options)
+    assert {name: result[name] for name in expected} == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("bins", [10, 20, 100])
+def test_a_confidence_on_an_edge_falls_in_the_bin_below(bins):
+    edges = [number / bins for number in range(bins // 2, bins + 1)]
+    table = pbcl.reliability(marked(*(f"{edge}+" for edge in edges)), bins)
+    assert table["high"].tolist() == edges
+
+
+def test_empty_bins_are_left_out_and_ties_share_one():
+    assert len(pbcl.reliability(marked("0.9+", "0.9-", "0.5+"))) == 2
+    assert len(pbcl.reliability(marked("0.9+", "0.9+", "0.9-", "0.9-"), equal_mass=True)) == 1
+
+
+def test_logits_between_0_and_1_are_logits():
+    confidence = pbcl.Predictions([[1, 0, 0]], [0]).confidence
+    assert confidence == pytest.approx([np.e / (np.e + 2)])
+
+
+def test_nll_is_not_clipped():
+    logits = 2e4 * np.eye(3, dtype=np.float32) - 1e4
+    assert pbcl.score(pbcl.Predictions(logits, [0, 1, 0]))["nll"] == pytest.approx(
+        6666.67, abs=0.01
+    )
+
+
+def test_a_class_need_not_occur():
+    assert pbcl.score(marked("0.8+", "0.8+"))["brier"] == pytest.approx(0.06)
+
+
+@pytest.mark.parametrize(
+    ("logits", "labels", "message"),
+    [
+        ([[0, 1], [np.nan, 0]], [0, 1], "Row 1 .*NaN"),
+        ([[0, 1], [1, 0]], [0, 2], "Row 1 .*'2'"),
+        ([[0, 1], [1, 0]], [0.5, 1], "Row 0 .*'0.5'"),
+        ([[0, 1], [1, 0]], ["0", "cat"], "Row 1 .*'cat'"),
+        (np.empty((0, 3)), [], "no rows"),
+        ([[0, 1]], [-1], "no rows"),
+        ([[0, 1]], [0, 1], "1 rows, but labels"),
+        ([0.2, 0.8], [0, 1], "shape"),
+    ],
+)
+def test_bad_input_is_named(logits, labels, message):
+    with pytest.raises(ValueError, match=message):
+        pbcl.Predictions(logits, labels)
+
+
+def test_tensors_are_accepted():
+    logits = torch.tensor([[2.0, 0]], dtype=torch.bfloat16, requires_grad=True)
+    assert pbcl.score(pbcl.Predictions(logits, torch.tensor([0])))["accuracy"] == 1
+
+
+def test_ten_million_rows_do_not_drift():
+    logits = np.tile(np.log([0.9, 0.05, 0.05], dtype=np.float32), (10_000_000, 1))
+    labels = (np.arange(10_000_000) % 10 == 0).astype(int)
+    assert pbcl.score(pbcl.Predictions(logits, labels))["ece"] < 1e-6
+
+
+def test_the_noise_floor_is_a_calibrated_models_mean_ece():
+    scores = pd.DataFrame(pbcl.score(random_predictions(seed, 10_000)) for seed in range(60))
+    assert 0.002 < scores["ece"].mean() < 0.009
+    assert scores["ece_floor"].mean() == pytest.approx(scores["ece"].mean(), rel=0.12)
+
+
+@given(st.integers(0, 999), st.integers(3, 7), st.integers(1, 30))
+def test_equals_the_peers(seed, classes, bins):
+    predictions = random_predictions(seed, classes=classes)
+    p, labels = predictions.probabilities, predictions.labels
+    ours = pbcl.score(predictions, bins)
+    for name, norm in (("ece", "l1"), ("mce", "max")):
+        peer = multiclass_calibration_error(
+            torch.tensor(p), torch.tensor(labels), classes, bins, norm
+        )
+        assert ours[name] == pytest.approx(peer.item(), abs=1e-5)
+    assert ours["nll"] == pytest.approx(log_loss(labels, p, labels=range(classes)))
+    assert ours["brier"] == pytest.approx(brier_score_loss(labels, p, labels=range(classes)))
+
+
+@pytest.mark.skipif("PBCL_REFERENCE" not in os.environ, reason="PBCL_REFERENCE is not set")
+def test_equals_an_independent_implementation(real_data):
+    folder = Path(os.environ["PBCL_REFERENCE"])
+    logits = np.load(folder / "logits.npz")
+    labels = {name: pbcl.load_pairs(name)["label"] for name in ("snli-validation", "snli-test")}
+    expected = pd.read_csv(folder / "expected.csv", index_col="key")
+    assert len(expected) == len(logits) > 0
+    for key, row in expected.iterrows():
+        predictions = pbcl.Predictions(logits[key], labels[key.split("/")[-1]], CLASSES)
+        ours = pbcl.score(predictions)
+        assert pbcl.fit_temperature(predictions) == pytest.approx(row.pop("temperature"), abs=1e-5)
+        assert [ours[name] for name in row.index] == pytest.approx(row.tolist(), abs=2e-6)
+
+
+def test_confidence_ranges():
+    predictions = marked("0.995-", "0.99-", "0.96+", "0.8-", "0.5+")
+    assert confidence_ranges(predictions)["rows"].tolist() == [1, 2, 0, 0, 2]
+    extreme = extreme_confidence(predictions)
+    assert (extreme["errors_above_99"], extreme["errors_above_95"]) == pytest.approx((1 / 3, 2 / 3))
+
+
+def test_risk_and_coverage():
+    curve = risk_coverage(marked("0.95+", "0.9-", "0.7+", "0.5-")).set_index("threshold")
+    assert curve.loc[[0, 0.7, 0.9]].to_numpy() == pytest.approx(
+        np.array([[1, 0.5], [0.75, 1 / 3], [0.5, 0.5]])
+    )
+    assert np.isnan(curve.loc[0.99, "risk"])

@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+
+import pbcl
+from tests.helpers import random_predictions
+
+PATTERN = np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 0, 0]])
+
+
+@pytest.mark.parametrize("precision", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("gap", [2**-10, 1, 20, 10_000])
+def test_known_optimum(gap, precision):
+    predictions = pbcl.Predictions((gap * PATTERN).astype(precision), [0, 1, 2, 1])
+    assert pbcl.fit_temperature(predictions) == pytest.approx(gap / np.log(6), rel=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("logits", "labels", "side"),
+    [
+        (PATTERN, [0, 1, 2, 0], "lower"),
+        (PATTERN, [1, 2, 0, 0], "upper"),
+        (0 * PATTERN, [0] * 4, "upper"),
+    ],
+)
+def test_warns_without_a_finite_optimum(logits, labels, side):
+    with pytest.warns(UserWarning, match=f"{side} bound"):
+        assert 0 < pbcl.fit_temperature(pbcl.Predictions(logits, labels)) < np.inf
+
+
+def test_recovers_a_known_sharpness():
+    predictions = random_predictions(0, 20_000, sharpness=2.5)
+    assert pbcl.fit_temperature(predictions) == pytest.approx(2.5, rel=0.03)

@@ -1,0 +1,162 @@
+"""Build the book with no hub and no data, which executes every notebook, and read it in Chromium.
+
+With PBCL_SITE set to a site that is already built, that one is read instead.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import pytest
+from bs4 import BeautifulSoup
+
+from run import BUILD
+from tests.helpers import ROOT
+from tools import notebooks
+from tools.pdf import find_browser
+
+RAW_MARKUP = re.compile(
+    r"\$\$|\\frac|\\text|\\alpha|\*\*\w|```|\{\w+\}`|\]\(|<details|:::|\|\s*---"
+)
+VISIBLE_PROSE = """() => {
+    const article = document.querySelector('article').cloneNode(true);
+    article.querySelectorAll('pre, code, mjx-container, .sig').forEach(node => node.remove());
+    return article.textContent;
+}"""
+
+
+def build(folder):
+    command = [sys.executable, *BUILD, "--keep-going"]
+    environment = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    }
+    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+
+
+def copy_of_the_book(folder):
+    for name in ("_config.yml", "_toc.yml", "index.md", "pbcl/teaching/method.svg"):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, folder / name)
+    shutil.copytree(
+        ROOT / "book", folder / "book", ignore=shutil.ignore_patterns("runs", "my-files")
+    )
+    return folder
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    if built := os.environ.get("PBCL_SITE"):
+        return Path(built).resolve()
+    folder = copy_of_the_book(tmp_path_factory.mktemp("book"))
+    done = build(folder)
+    assert done.returncode == 0, (done.stdout + done.stderr)[-6000:]
+    return folder / "_build" / "html"
+
+
+def pages(site):
+    return [site / "index.html", *sorted((site / "book").rglob("*.html"))]
+
+
+class QuietHandler(SimpleHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture(scope="module")
+def browse(site):
+    """Yield a tab, the site's address, and the list that collects every fault."""
+    from playwright.sync_api import sync_playwright
+
+    if not find_browser():
+        pytest.skip("Chromium is not installed")
+    server = ThreadingHTTPServer(("127.0.0.1", 0), partial(QuietHandler, directory=site))
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    home, faults = f"http://127.0.0.1:{server.server_port}/", []
+
+    def refuse(route):
+        faults.append(f"outside request: {route.request.url}")
+        route.abort()
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=find_browser())
+        tab = browser.new_page(viewport={"width": 390, "height": 800})
+        tab.set_default_timeout(90_000)
+        tab.route(lambda url: not url.startswith(home), refuse)
+        tab.on("pageerror", lambda error: faults.append(f"{tab.url}: {error}"))
+        tab.on("response", lambda r: r.status < 400 or faults.append(f"{r.status}: {r.url}"))
+        yield tab, home, faults
+        browser.close()
+    server.shutdown()
+
+
+@pytest.mark.skipif("PBCL_SITE" in os.environ, reason="that site may have had real data")
+def test_pages_say_what_stood_in(site):
+    for chapter in notebooks.chapters():
+        text = (site / "book" / f"{chapter.stem}.html").read_text("utf-8")
+        assert "stands in" in text or "<strong>the recorded study</strong>" in text, chapter.name
+
+
+def test_links_lead_somewhere_and_images_have_alt_text(site):
+    soups = {page: BeautifulSoup(page.read_text("utf-8"), "html.parser") for page in pages(site)}
+    assert len(soups) == (ROOT / "_toc.yml").read_text().count("file:") + 1
+    for page, soup in soups.items():
+        assert all(len(image.get("alt", "")) > 20 for image in soup.select("article img")), page
+        for link in soup.select("a[href]"):
+            address = urlsplit(link["href"])
+            if not address.scheme:
+                target = (page.parent / unquote(address.path)).resolve() if address.path else page
+                assert target.exists(), (page, link)
+                if address.fragment and target in soups:
+                    assert soups[target].find(id=unquote(address.fragment)), (page, link)
+
+
+def test_every_page_is_clean_at_phone_width(site, browse):
+    tab, home, faults = browse
+    for page in pages(site):
+        tab.goto(home + page.relative_to(site).as_posix())
+        if tab.locator("article .math").count():
+            tab.evaluate("MathJax.startup.promise.then(() => true)")
+            assert tab.locator("article .math:not(:has(mjx-container)), mjx-merror").count() == 0, (
+                page
+            )
+        assert not RAW_MARKUP.findall(tab.evaluate(VISIBLE_PROSE)), page
+        assert tab.evaluate("document.documentElement.scrollWidth") <= 390, page
+    assert faults == []
+
+
+@pytest.mark.parametrize("chapter", ["04-calibration", "06-rivals"])
+def test_a_slider_changes_its_figure(browse, chapter):
+    tab, home, _ = browse
+    tab.goto(f"{home}book/{chapter}.html")
+    figure, value = tab.locator(".slider img:visible"), tab.locator(".slider output")
+    before = figure.screenshot(), value.inner_text()
+    tab.locator(".slider input").press("End")
+    assert figure.screenshot() != before[0] and value.inner_text() != before[1]
+
+
+def test_search_finds_a_chapter(browse):
+    tab, home, faults = browse
+    tab.goto(f"{home}search.html?q=hinge")
+    tab.locator("#search-results a[href*='03-contrastive']").first.wait_for()
+    assert faults == []
+
+
+@pytest.mark.skipif("PBCL_SITE" in os.environ, reason="this does not read a site")
+def test_the_plain_command_is_never_stale_and_fails_with_a_cell(tmp_path):
+    folder = copy_of_the_book(tmp_path)
+    notebook = notebooks.read(notebooks.chapters()[0])
+    cell = next(cell for cell in notebook["cells"] if cell["cell_type"] == "code")
+    notebook["cells"][1:] = [cell | {"metadata": {}, "source": ["import changing"]}]
+    notebooks.write(folder / "book" / "only.ipynb", notebook)
+    (folder / "_toc.yml").write_text("format: jb-book\nroot: book/only\n")
+    plain = [sys.executable, *BUILD[:4]]
+    for source, fails in (("", False), ("raise ValueError", True)):
+        (folder / "book" / "changing.py").write_text(source)
+        assert bool(subprocess.run(plain, cwd=folder, capture_output=True).returncode) == fails

@@ -1,0 +1,116 @@
+import hashlib
+import json
+import zipfile
+
+import pandas as pd
+import pytest
+
+import pbcl
+from pbcl.data import downloads
+from pbcl.data.pairs import sample_bundles
+from pbcl.messages import Unreachable
+
+HUB_ROWS = pd.DataFrame({"premise": "P. ", "hypothesis": ["a", "n/a", "c"], "label": [2, 0, -1]})
+
+
+def hub_folder(root, repository, config, files):
+    """A folder laid out like a repository on the hub, which `datasets` prefers to the hub."""
+    listed = "".join(f"  - split: {split}\n    path: {name}-*\n" for split, name in files.items())
+    for name in files.values():
+        (root / repository / name).parent.mkdir(parents=True, exist_ok=True)
+        HUB_ROWS.to_parquet(root / repository / f"{name}-00000-of-00001.parquet")
+    card = f"---\nconfigs:\n- config_name: {config}\n  data_files:\n{listed}---\n"
+    (root / repository / "README.md").write_text(card)
+
+
+@pytest.mark.parametrize(
+    ("name", "repository", "config", "folder", "split"),
+    [
+        ("snli-validation", "stanfordnlp/snli", "plain_text", "plain_text", "validation"),
+        ("anli-r2-test", "facebook/anli", "plain_text", "plain_text", "test_r2"),
+        ("mnli-validation-matched", "nyu-mll/multi_nli", "default", "data", "validation_matched"),
+    ],
+)
+def test_the_datasets_route(tmp_path, monkeypatch, name, repository, config, folder, split):
+    hub_folder(tmp_path, repository, config, {s: f"{folder}/{s}" for s in ("train", split)})
+    monkeypatch.chdir(tmp_path)
+    pairs = pbcl.load_pairs(name)
+    assert pairs.to_numpy().tolist() == [["P.", "a", "contradiction"], ["P.", "n/a", "entailment"]]
+    assert pairs.attrs == {"source": name, "dropped": 1}
+
+
+def test_a_local_copy_comes_first(tmp_path, monkeypatch):
+    HUB_ROWS.to_json(tmp_path / "snli-test.jsonl.gz", orient="records", lines=True)
+    monkeypatch.setenv("PBCL_DATA", str(tmp_path))
+    assert len(pbcl.load_pairs("snli-test")) == 2
+    monkeypatch.setenv("PBCL_DATA", str(tmp_path / "typo"))
+    with pytest.raises(ValueError, match="not a folder"):
+        pbcl.load_pairs("snli-test")
+
+
+@pytest.mark.parametrize("name", ["snli-train", "hans-validation"])
+def test_out_of_reach_names_the_remedy(name):
+    with pytest.raises(Unreachable, match=f"PBCL_DATA.*{name}.jsonl.gz"):
+        pbcl.load_pairs(name)
+
+
+@pytest.fixture
+def serve(tmp_path, monkeypatch):
+    """Point a download at files of our own."""
+    monkeypatch.setattr(downloads, "offline", lambda: False)
+    return lambda constant, name: monkeypatch.setattr(
+        downloads, constant, f"{tmp_path.as_uri()}/{name}"
+    )
+
+
+def test_hans_is_checked_by_its_checksum(tmp_path, monkeypatch, serve):
+    text = "gold_label\tsentence1\tsentence2\theuristic\tsubcase\nnon-entailment\tp\th\tx\ty\n"
+    (tmp_path / "hans.txt").write_bytes(text.encode())
+    serve("HANS", "hans.txt")
+    with pytest.raises(Unreachable, match="checksum"):
+        pbcl.load_pairs("hans-validation")
+    monkeypatch.setattr(downloads, "HANS_SHA256", hashlib.sha256(text.encode()).hexdigest())
+    expected = [["p", "h", "non-entailment", "x", "y"]]
+    assert pbcl.load_pairs("hans-validation").to_numpy().tolist() == expected
+
+
+def test_the_contrast_set_is_grouped_by_position(tmp_path, serve):
+    for kind, rows in (("original", 2), ("revised_premise", 4), ("revised_hypothesis", 4)):
+        (tmp_path / kind).write_text(
+            "sentence1\tsentence2\tgold_label\n" + "p\th\tneutral\n" * rows
+        )
+    serve("CONTRAST_SET", "{kind}")
+    assert pbcl.load_pairs("cad-snli-test")["group"].tolist() == [0, 1, 0, 0, 1, 1, 0, 0, 1, 1]
+
+
+def test_chaosnli_keeps_its_votes(tmp_path, serve):
+    record = {"example": {"premise": "p", "hypothesis": "h"}, "majority_label": "n"}
+    with zipfile.ZipFile(tmp_path / "chaos.zip", "w") as archive:
+        archive.writestr(
+            "v1/chaosNLI_snli.jsonl", json.dumps(record | {"label_count": [30, 70, 0]})
+        )
+    serve("CHAOSNLI", "chaos.zip")
+    row = pbcl.load_pairs("chaosnli-snli").iloc[0]
+    assert (row["label"], row["label_counts"]["entailment"]) == ("neutral", 30)
+
+
+def test_the_sample_has_200_premises_in_separate_splits():
+    splits = [pbcl.load_pairs(f"sample-{split}") for split in ("train", "validation", "test")]
+    counts = pbcl.describe_pairs(pd.concat(splits))
+    assert [counts[key] for key in ("rows", "bundles", "pairs")] == [600, 200, 600]
+
+
+def test_sampling_takes_whole_bundles():
+    sample = sample_bundles(pbcl.load_pairs("sample-train"), 100)
+    assert sample["premise"].value_counts().tolist() == [3] * 33
+
+
+def test_few_shared_premises_warn():
+    with pytest.warns(UserWarning, match="little to work on"):
+        assert pbcl.describe_pairs(pbcl.load_pairs("sample-train")[::3])["pairs"] == 0
+
+
+def test_real_snli(real_data):
+    counts = pbcl.describe_pairs("snli-validation")
+    assert counts["rows"] == 9842
+    assert 2.5 < counts["rows"] / counts["bundles"] < 3.5

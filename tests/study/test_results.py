@@ -1,0 +1,173 @@
+import gzip
+import shutil
+from math import inf
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pbcl
+from pbcl.study import recording, tables
+from pbcl.study.profiles import PROFILES, Profile
+from pbcl.study.verdict import judge
+from tests.helpers import ROOT
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*temperature ended at")  # the tiny model guesses
+
+
+@pytest.fixture(scope="module")
+def exported(smoke, tmp_path_factory):
+    return pbcl.export_run(smoke, tmp_path_factory.mktemp("export"))
+
+
+def test_the_temperature_is_fitted_on_validation(smoke):
+    temperature = pbcl.fit_temperature(smoke.predictions("control", "validation", 1))
+    expected = smoke.predictions("control", "test", 1).logits / temperature
+    np.testing.assert_allclose(smoke.predictions("control+T", "test", 1).logits, expected)
+    with pytest.raises(ValueError, match="fitted on validation"):
+        smoke.predictions("control+T", "validation")
+
+
+def test_chaosnli_rows_are_kept_out_of_their_temperature(tmp_path, monkeypatch):
+    chaos = pbcl.load_pairs("sample-validation").head(45)
+    chaos["label_counts"] = [{"entailment": 5, "neutral": 3, "contradiction": 2}] * 45
+    chaos.to_json(tmp_path / "chaosnli-snli.jsonl.gz", orient="records", lines=True)
+    monkeypatch.setenv("PBCL_DATA", str(tmp_path))
+    extra = {"chaosnli": "chaosnli-snli", "hans": "hans-validation"}
+    monkeypatch.setitem(PROFILES, "smoke", Profile(model="tiny", data="sample", extra=extra))
+    run = pbcl.run("smoke", tmp_path / "run", arms=["baseline"])
+    fitted_on = []
+    monkeypatch.setattr("pbcl.study.results.fit_temperature", lambda p: fitted_on.append(p) or 2.0)
+    assert run.table("votes")["arm"].tolist() == ["baseline", "baseline+T"]
+    assert np.array_equal(fitted_on[0].logits, run.predictions("baseline").logits[45:])
+    assert run.table("hans").empty and "hans-validation" in run.notes[0]
+
+
+def test_table_1_is_the_mean_over_seeds(smoke):
+    ece = np.mean([pbcl.score(smoke.predictions("contrastive", seed=s))["ece"] for s in (0, 1)])
+    row = pbcl.paper_table(smoke, 1).loc["ECE"]
+    assert (row["This run", "contrastive"], row["The paper", "contrastive"]) == (
+        f"{ece:.3f}",
+        "0.036",
+    )
+
+
+def test_merged_seeds_equal_one_run(tmp_path, smoke):
+    parts = [pbcl.run("smoke", tmp_path / str(seed), seeds=[seed], device="cpu") for seed in (1, 0)]
+    merged = pbcl.merge_runs(parts, tmp_path / "merged")
+    pd.testing.assert_frame_equal(merged.table("metrics"), smoke.table("metrics"))
+    with pytest.raises(ValueError, match="weights of baseline"):
+        pbcl.run("smoke", merged.path, arms=["focal"])
+    with pytest.raises(ValueError, match="both hold seed 1"):
+        pbcl.merge_runs([smoke, parts[0]], tmp_path / "twice")
+    other = pbcl.run("smoke", tmp_path / "other", seeds=[7], rows=30, arms=["baseline"])
+    with pytest.raises(ValueError, match="train data differs"):
+        pbcl.merge_runs([smoke, other], tmp_path / "mixed")
+
+
+def test_an_export_holds_no_text_and_no_label(exported):
+    premise = pbcl.load_pairs("sample-test")["premise"][0]
+    for file in exported.path.glob("*.csv.gz"):
+        assert premise not in gzip.decompress(file.read_bytes()).decode()
+    with np.load(exported.path / "logits.npz") as stored:
+        assert {(array.dtype.name, array.shape) for array in stored.values()} == {
+            ("float16", (90, 3))
+        }
+
+
+def test_logits_join_a_copy_in_another_order_and_spelling(exported, smoke, monkeypatch):
+    copy = pbcl.load_pairs("sample-test")[::-1].reset_index(drop=True)
+    copy["premise"] = copy["premise"].str.upper().str.replace(".", " .")
+    monkeypatch.setattr(recording, "load_pairs", lambda name: copy)
+    joined = pbcl.load_run(exported.path).predictions("control", "test").logits
+    assert np.array_equal(
+        joined[::-1], smoke.predictions("control", "test").logits.astype("float16")
+    )
+    copy.loc[0, "hypothesis"] = "Something else."
+    with pytest.raises(ValueError, match="not the one"):
+        pbcl.load_run(exported.path).predictions("control", "test")
+
+
+def test_an_export_replaces_only_an_export(smoke, exported, tmp_path):
+    assert pbcl.export_run(smoke, shutil.copytree(exported.path, tmp_path / "again")).seeds == [
+        0,
+        1,
+    ]
+    with pytest.raises(ValueError, match="something other"):
+        pbcl.export_run(smoke, smoke.path)
+
+
+def assert_tables_follow_from_logits(study):
+    checked = 0
+    for split in study.manifest["exported"]["logits"]:
+        for name in ("metrics", "reliability", "confidence", "bins", "abstention", "overlap"):
+            stored = study.table(name, split)
+            stored = stored[stored["arm"].str.removesuffix("+T").isin(recording.PAPER_ARMS)]
+            for (arm, seed), rows in stored.groupby(["arm", "seed"]):
+                fresh = tables.SPECS[name].build(study.predictions(arm, split, seed))
+                rows = rows[fresh.columns].reset_index(drop=True)
+                pd.testing.assert_frame_equal(rows, fresh, check_dtype=False, atol=1e-6)
+                checked += 1
+    assert checked > 50
+
+
+def test_an_exports_tables_follow_from_its_logits(exported):
+    assert_tables_follow_from_logits(exported)
+
+
+def test_the_recorded_tables_follow_from_the_recorded_logits(real_data):
+    study = pbcl.load_run()
+    assert_tables_follow_from_logits(study)
+    arms = [
+        [study.predictions(arm, "test", s) for arm in ("control", "contrastive")]
+        for s in study.seeds
+    ]
+    fresh = sum(pbcl.compare(*pair)["difference"] for pair in arms) / len(arms)
+    stored = study.table("differences", "test", ["contrastive"]).query("against == 'control'")
+    assert stored.set_index("metric")["difference"][fresh.index].tolist() == pytest.approx(
+        fresh.tolist(), abs=1e-7
+    )
+
+
+def test_the_recorded_study_is_real_small_and_complete_offline():
+    study = pbcl.load_run()
+    assert study.manifest["data"]["train"]["source"] == "snli-train" and len(study.seeds) >= 2
+    assert sum(file.stat().st_size for file in study.path.iterdir()) <= 5_000_000
+    assert "unavailable" not in pbcl.report(study)
+
+
+def test_the_readme_shows_the_recorded_study():
+    from tools.headline import headline
+
+    assert headline(pbcl.load_run()) in (ROOT / "README.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("lowest", "highest", "seeds", "expected"),
+    [
+        (-5, -2, 2, "holds"),
+        (-5, -2, 1, "cannot tell"),
+        (-2, -0.5, 5, "cannot tell"),
+        (-0.9, -0.1, 2, "does not hold"),
+        (1, 2, 2, "does not hold"),
+    ],
+)
+def test_the_rule(lowest, highest, seeds, expected):
+    assert judge(lowest, highest, (-inf, -1), seeds) == expected
+
+
+@pytest.mark.parametrize(
+    ("high", "seed_high", "expected"),
+    [(-0.03, -0.03, "holds"), (-0.03, -0.02, "cannot tell"), (-0.02, -0.03, "cannot tell")],
+)
+def test_verdicts_follow_the_tables(exported, tmp_path, monkeypatch, high, seed_high, expected):
+    folder = shutil.copytree(exported.path, tmp_path / "study")
+    table = pd.read_csv(folder / "differences.csv.gz")
+    columns = ["a", "low", "seed_low", "high", "seed_high"]
+    table.loc[table["metric"] == "ece", columns] = [0.1, -0.05, -0.05, high, seed_high]
+    table.to_csv(folder / "differences.csv.gz", index=False)
+    monkeypatch.setenv("PBCL_STUDY", str(folder))
+    verdicts = pbcl.verdict(pbcl.load_run()).set_index("claim")
+    assert verdicts.loc["ECE falls", "verdict"] == expected
+    assert verdicts.loc["ECE falls", "needed_high"] == pytest.approx(-0.1 * (30 / 66) / 2)
+    assert verdicts.loc["The overlap weights lower ECE", "reason"] == "not recorded"

@@ -1,0 +1,95 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import pbcl
+from pbcl.cli import parser
+from tests.helpers import ROOT, random_predictions
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pbcl.save_predictions(random_predictions(0, 2000, 2, sharpness=3), "sure.csv")
+    pbcl.save_predictions(random_predictions(0, 2000, 2), "fair.jsonl")
+    pbcl.save_predictions(random_predictions(1, 2000, 3), "other.csv")
+    return tmp_path
+
+
+def test_data(command):
+    result = json.loads(command("data", "sample-test", "--json")[1])
+    assert [result[key] for key in ("rows", "dropped", "bundles", "pairs")] == [90, 0, 30, 90]
+
+
+def test_score_calibrate_and_compare(command, files):
+    scores = json.loads(command("score", "sure.csv", "--json", "--bins", 5, "--plot", "a.svg")[1])
+    assert scores == pytest.approx(pbcl.score(random_predictions(0, 2000, 2, sharpness=3), 5))
+    assert "<svg" in (files / "a.svg").read_text()
+
+    fitted = command("calibrate", "sure.csv", "--apply", "sure.csv", "--out", "t.xlsx", "--json")
+    temperature = json.loads(fitted[1])["temperature"]
+    assert temperature == pytest.approx(3, rel=0.1)
+    assert pbcl.fit_temperature(pbcl.load_predictions("t.xlsx")) == pytest.approx(1)
+
+    nll = json.loads(command("compare", "sure.csv", "fair.jsonl", "--json")[1])["nll"]
+    assert nll["low"] < nll["difference"] < nll["high"] < 0
+    assert "ECE" in command("compare", "sure.csv", "t.xlsx", "--plot", "b.png")[1]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("score missing.csv", "missing.csv"),
+        ("score sure.csv --bins 0", "bins"),
+        ("score sure.csv --plot sure.csv", ".png"),
+        ("compare sure.csv other.csv", "do not match"),
+        ("calibrate sure.csv --apply other.csv", "give both"),
+        ("calibrate sure.csv --apply other.csv --out x.csv", "fitted on"),
+        ("calibrate sure.csv --apply fair.jsonl --out sure.csv", "overwrite"),
+        ("predict tiny sample-test --out x.doc", "must end in"),
+        ("data snli", "snli-train"),
+        ("report .", "not a run folder"),
+    ],
+)
+def test_a_mistake_gives_one_message(command, files, line, message):
+    status, out, err = command(*line.split())
+    assert (status, out, err.count("\n")) == (1, "", 1)
+    assert message in err
+
+
+@pytest.mark.filterwarnings("ignore:.*temperature ended at")
+def test_run_report_and_predict(command, smoke, tmp_path):
+    status, out, _ = command(
+        "run", "--profile", "smoke", "--out", smoke.path, "--seeds", "0,1", "--json"
+    )
+    assert (status, json.loads(out)["seeds"]) == (0, [0, 1])
+    out = command("report", smoke.path, "--out", tmp_path)[1]
+    assert all(f"Table {number}." in out for number in range(1, 8))
+    assert {"metrics.csv", "reliability.png", "report.txt"} <= {p.name for p in tmp_path.iterdir()}
+    command("predict", smoke.model_path("control"), "sample-test", "--out", tmp_path / "p.csv")
+    logits = pbcl.load_predictions(tmp_path / "p.csv").logits
+    np.testing.assert_allclose(logits, smoke.predictions("control", "test").logits, atol=1e-4)
+
+
+def test_analysis_needs_no_heavy_library(files):
+    script = (
+        "import sys, pbcl.cli; pbcl.cli.main(['score', 'sure.csv']);"
+        "pbcl.cli.main(['report', 'recorded']);"
+        "sys.exit(sorted({'torch', 'transformers', 'datasets'} & set(sys.modules)) or 0)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_every_public_name_and_flag_is_in_the_manual():
+    api, commands = (
+        (ROOT / "book/reference" / page).read_text("utf-8") for page in ("api.md", "commands.md")
+    )
+    for name in pbcl.__all__:
+        assert getattr(pbcl, name).__doc__ and f"pbcl.{name}\n" in api
+    for name, sub in parser()._subparsers._group_actions[0].choices.items():
+        flags = set(sub._option_string_actions) - {"-h", "--help"}
+        assert [text for text in [f"pbcl {name}", *flags] if text not in commands] == []

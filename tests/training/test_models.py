@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+import torch
+from transformers import ElectraForPreTraining, pipeline
+
+import pbcl
+from pbcl.labels import CLASSES
+from pbcl.training import models
+from pbcl.training.inference import predict_tokens
+from pbcl.training.packing import can_pack
+from pbcl.training.tokens import tokenize
+from tests.helpers import small_model
+
+TOKENIZER = models.load_tokenizer("tiny")
+PAIRS = pbcl.load_pairs("sample-test").head(12)
+BART_ORDER = CLASSES[::-1]
+
+
+def saved(folder, names=CLASSES, precision=torch.float32):
+    torch.manual_seed(0)
+    model = small_model("bert", len(TOKENIZER), id2label=dict(enumerate(names)))
+    models.save_classifier(model.to(precision), TOKENIZER, folder)
+    return folder
+
+
+def test_classes_are_mapped_by_name(tmp_path):
+    usual = pbcl.predict(saved(tmp_path / "a"), PAIRS)
+    reverse = pbcl.predict(saved(tmp_path / "b", [name.upper() for name in BART_ORDER]), PAIRS)
+    assert np.array_equal(reverse.logits, usual.logits[:, ::-1])
+
+
+def test_anonymous_classes_need_their_order(tmp_path):
+    folder = saved(tmp_path / "a", ["LABEL_0", "LABEL_1", "LABEL_2"])
+    with pytest.raises(ValueError, match="LABEL_0.*--classes"):
+        pbcl.predict(folder, PAIRS)
+    named = pbcl.predict(saved(tmp_path / "b", BART_ORDER), PAIRS)
+    assert np.array_equal(pbcl.predict(folder, PAIRS, classes=BART_ORDER).logits, named.logits)
+    with pytest.raises(ValueError, match="contradicts"):
+        pbcl.predict(tmp_path / "b", PAIRS, classes=CLASSES)
+
+
+def test_electras_own_kind_of_checkpoint(tmp_path):
+    source = ElectraForPreTraining(models.new_classifier("tiny", 5).config)
+    source.config.id2label = {0: "LABEL_0", 1: "LABEL_1"}
+    source.config.label2id = {"LABEL_0": 0, "LABEL_1": 1}
+    source.config.save_pretrained(tmp_path / "model")
+    TOKENIZER.save_pretrained(tmp_path / "model")
+    torch.save(source.state_dict(), tmp_path / "model" / "pytorch_model.bin")
+    model = models.new_classifier(str(tmp_path / "model"), 0)
+    assert can_pack(model)
+    torch.testing.assert_close(model.electra.state_dict(), source.electra.state_dict())
+    run = pbcl.run("smoke", tmp_path / "run", model=tmp_path / "model", rows=60)
+    assert run.arms == ["baseline", "control", "contrastive"]
+
+    heads = [models.new_classifier(str(tmp_path / "model"), s).classifier for s in (0, 0, 1)]
+    assert torch.equal(heads[0].out_proj.weight, heads[1].out_proj.weight)
+    assert not torch.equal(heads[0].out_proj.weight, heads[2].out_proj.weight)
+    with pytest.raises(ValueError, match="not a fine-tuned classifier"):
+        pbcl.predict(tmp_path / "model", PAIRS)
+
+
+def test_float16_checkpoints_train_in_float32(tmp_path):
+    folder = str(saved(tmp_path, precision=torch.float16))
+    assert models.new_classifier(folder, 0).dtype == torch.float32
+    assert models.trained_classifier(folder).dtype == torch.float32
+
+
+def test_a_folder_without_a_tokenizer_is_refused(tmp_path):
+    small_model("bert", 50).save_pretrained(tmp_path)
+    with pytest.raises(ValueError, match="tokenizer"):
+        pbcl.predict(tmp_path, PAIRS)
+
+
+def test_a_fourth_epoch_from_ones_own_checkpoint_loads_in_a_pipeline(tmp_path):
+    own = saved(tmp_path / "own", BART_ORDER)
+    always = pbcl.load_pairs("sample-train").assign(label="entailment")
+    with pytest.warns(UserWarning, match="little to work on"):
+        run = pbcl.run("smoke", tmp_path / "run", baseline=own, train=always, learning_rate=0.02)
+    before = pbcl.predict(own, "sample-test").logits
+    np.testing.assert_allclose(run.predictions("baseline", "test").logits, before, atol=1e-6)
+
+    classify = pipeline("text-classification", model=str(run.model_path("control")), device="cpu")
+    answer = classify({"text": PAIRS["premise"][0], "text_pair": PAIRS["hypothesis"][0]})
+    assert answer["label"] == "entailment"
+    assert answer["score"] == pytest.approx(run.predictions("control", "test").confidence[0], 1e-4)
+
+
+def test_hans_takes_the_arg_max_before_merging():
+    model = small_model("bert", len(TOKENIZER))
+    model.classifier.weight.data.zero_()
+    model.classifier.bias.data = torch.tensor([0.4, 0.3, 0.3]).log()
+    pairs = PAIRS.head(2).assign(label=["entailment", "non-entailment"])
+    tokens = tokenize(TOKENIZER, pairs, 128, model.device)
+    assert predict_tokens(model, pairs, tokens, "").correct.tolist() == [True, False]

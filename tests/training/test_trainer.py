@@ -1,0 +1,100 @@
+import socket
+import subprocess
+import sys
+
+import pytest
+import torch
+
+import pbcl
+from tests.helpers import ROOT
+from tests.training.trainer_script import TOKENIZER, data, trainer
+
+
+def trained(*arguments, **options):
+    one = trainer(*arguments, **options)
+    one.train()
+    return one
+
+
+def assert_same(weights, expected):
+    torch.testing.assert_close(weights, expected.model.state_dict(), atol=2e-5, rtol=0)
+
+
+def logged(history, name):
+    return [entry[name] for entry in history if "loss" in entry]
+
+
+@pytest.mark.parametrize("nominal", [32, 64])
+def test_a_step_is_eq_5(tmp_path, nominal):
+    rows = data().select(range(25))
+    model = trainer(tmp_path).model
+    texts, labels = (list(rows["premise"]), list(rows["hypothesis"])), list(rows["label"])
+    logits = model(**TOKENIZER(*texts, padding=True, return_tensors="pt")).logits
+    weights = pbcl.pair_weights(*texts, labels) * 32 / nominal
+    pbcl.BundleLoss()(logits, torch.tensor(labels), weights).backward()
+    expected = {name: p.detach() - 0.005 * p.grad for name, p in model.named_parameters()}
+    assert max(0.005 * p.grad.abs().max() for p in model.parameters()) > 1e-3
+    assert_same(expected, trained(tmp_path, nominal, train_dataset=rows, max_steps=1))
+
+
+@pytest.mark.parametrize("reduction", ["sum", "mean"])
+def test_accumulation_gives_the_same_update(tmp_path, reduction):
+    loss = pbcl.BundleLoss(reduction=reduction)
+    assert_same(trained(tmp_path, 8, 4, loss).model.state_dict(), trained(tmp_path, 32, 1, loss))
+
+
+def test_two_processes_give_the_same_update(tmp_path):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    launch = (
+        f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
+    )
+    script = ["-m", "tests.training.trainer_script", str(tmp_path)]
+    subprocess.run([sys.executable, *launch.split(), *script], cwd=ROOT, check=True, timeout=600)
+    alone = trained(tmp_path)
+    for process in (0, 1):
+        weights, history, processes = torch.load(tmp_path / f"process-{process}.pt")
+        assert processes == 2
+        assert_same(weights, alone)
+        for name in ("loss", "cross_entropy", "margin", "active"):
+            expected = logged(alone.state.log_history, name)
+            assert logged(history, name) == pytest.approx(expected, abs=1e-3)
+
+
+def test_each_epoch_has_a_new_order(tmp_path):
+    margins = logged(trained(tmp_path, learning_rate=0).state.log_history, "margin")
+    first, second = margins[:3], margins[3:]
+    assert sorted(first) != pytest.approx(sorted(second))
+    assert sum(first) == pytest.approx(sum(second), rel=1e-5)
+
+
+def test_resuming_in_the_second_epoch(tmp_path):
+    whole = trained(tmp_path, 16, 2, save_strategy="steps", save_steps=4)
+    resumed = trainer(tmp_path, 16, 2)
+    resumed.train(resume_from_checkpoint=str(tmp_path / "checkpoint-4"))
+    assert_same(resumed.model.state_dict(), whole)
+
+
+def test_bundle_ids_reach_the_loss(tmp_path):
+    rows = data()
+    ids = [list(rows["premise"]).index(premise) for premise in rows["premise"]]
+    by_id = rows.add_column("bundle_id", ids).remove_columns("premise")
+    assert_same(trained(tmp_path, train_dataset=list(by_id)).model.state_dict(), trained(tmp_path))
+
+
+def test_evaluation_is_plain_cross_entropy(tmp_path):
+    output = trainer(tmp_path, per_device_eval_batch_size=100).predict(data())
+    nll = pbcl.score(pbcl.Predictions(output.predictions, output.label_ids))["nll"]
+    assert output.metrics["test_loss"] == pytest.approx(nll, rel=1e-5)
+
+
+def test_unusable_data_is_named(tmp_path):
+    with pytest.raises(ValueError, match="lacks premise"):
+        trained(tmp_path, train_dataset=data().remove_columns("premise"))
+    with pytest.raises(ValueError, match="Row 0 .* label -1"):
+        trained(tmp_path, train_dataset=[row | {"label": -1} for row in data()])
+    with pytest.warns(UserWarning, match="little to work on"):
+        trainer(
+            tmp_path, train_dataset=[row | {"label": 0} for row in data()]
+        ).get_train_dataloader()
