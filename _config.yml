@@ -2,7 +2,7 @@ title: Calibration, tested
 author: The pbcl project
 copyright: "2026"
 only_build_toc_files: true
-exclude_patterns: [.venv, _build, build, runs, book/runs, tests, "**.ipynb_checkpoints"]
+exclude_patterns: [".*", "**/.*", _build, build, runs, book/runs, tests]
 
 execute:
   execute_notebooks: force # a cache would not notice a change to the package
@@ -25,10 +25,14 @@ sphinx:
   extra_extensions: [sphinx-mathjax-offline, sphinx.ext.autodoc, sphinx.ext.napoleon]
   local_extensions:
     always_fresh: book/_extensions
+    private_kernels: book/_extensions
+    theme_repairs: book/_extensions
   config:
     nb_execution_raise_on_error: true
     nb_execution_show_tb: true
     nb_merge_streams: true
+    nb_code_prompt_show: Show the code
+    nb_code_prompt_hide: Hide the code
     myst_heading_anchors: 3
     html_static_path: [book/_static]
     html_css_files: [book.css]

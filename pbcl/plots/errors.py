@@ -33,5 +33,5 @@ def plot_categories(table: pd.DataFrame) -> Figure:
     axis.set(xlabel="Error rate within the category", ylabel="Category", xlim=(0, None))
     axis.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axis.grid(True)
-    axis.legend(frameon=False)
+    axis.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     return figure

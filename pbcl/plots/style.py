@@ -19,8 +19,11 @@ COLOURS = {
     "contrastive": "#D55E00",
     "control+T": "#009E73",
     "contrastive+T": "#CC79A7",
+    "contrastive-logit": "#E69F00",
+    "contrastive-prob": "#56B4E9",
+    "contrastive-mean": "#000000",
 }
-OTHER_COLOURS = ("#E69F00", "#56B4E9", "#000000", "#999933", "#882255", "#44AA99")
+OTHER_COLOURS = ("#332288", "#999933", "#882255", "#44AA99")  # from Paul Tol's muted palette
 
 
 class Picture(Figure):
@@ -51,7 +54,7 @@ def new_figure(
     **options: Any,
 ) -> tuple[Picture, Any]:
     """A figure and its axes, with a footnote that says where the numbers came from."""
-    lines = textwrap.wrap(source, int(width * 16))
+    lines = textwrap.wrap(source, int(width * 16.5))
     note = 0.14 * len(lines) + (0.08 if lines else 0)
     figure = Picture(figsize=(width, height + note))
     bottom = note / (height + note)

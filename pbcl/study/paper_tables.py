@@ -75,7 +75,7 @@ def level(value: float, is_share: bool) -> str:
 
 def change(value: float, is_share: bool) -> str:
     """A change of a share is in percentage points."""
-    return NONE if pd.isna(value) else f"{value * 100:+z.1f}" if is_share else f"{value:+z.3f}"
+    return NONE if pd.isna(value) else f"{value * 100:+.1f}" if is_share else f"{value:+.3f}"
 
 
 def interval(row: Any, is_share: bool) -> str:

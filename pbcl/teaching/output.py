@@ -41,6 +41,7 @@ def table(
         index=[None] * frame.index.nlevels, columns=[None] * frame.columns.nlevels
     ).to_html(
         border=0,
+        justify="left",
         index=not isinstance(frame.index, pd.RangeIndex),
         na_rep="–",
         float_format=f"{{:.{digits}f}}".format,

@@ -1,6 +1,6 @@
 """Sentences and tables about a run, computed so that they stay true for any run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -95,15 +95,17 @@ def examples(predictions: Predictions, category: str | None = None, count: int =
     table(pd.DataFrame(columns), source=predictions.source)
 
 
-def bundle_batches(predictions: Predictions) -> Iterator[tuple[Any, Any, Any]]:
-    """Saved predictions as training would meet them: logits, labels and weights, 32 rows a time."""
+def bundle_batches(predictions: Predictions, count: int) -> list[tuple[Any, Any, Any]]:
+    """Saved predictions as training would meet them: logits, labels and weights of some batches."""
     import torch
 
     premises, hypotheses = np.asarray(predictions.premises), np.asarray(predictions.hypotheses)
-    for rows in batching.bundle_batches(bundle(premises), 32, np.random.default_rng(0)):
+    batches = []
+    for rows in batching.bundle_batches(bundle(premises), 32, np.random.default_rng(0))[:count]:
         logits, labels = torch.tensor(predictions.logits[rows]), predictions.labels[rows]
         weights = pair_weights(premises[rows], hypotheses[rows], labels)
-        yield logits.float(), torch.tensor(labels), weights
+        batches.append((logits.float(), torch.tensor(labels), weights))
+    return batches
 
 
 def set_ups(run: Run) -> pd.DataFrame:
@@ -129,6 +131,7 @@ def set_ups(run: Run) -> pd.DataFrame:
 def verdicts(run: Run) -> None:
     judged = verdict(run)
     table(readable(judged))
-    for outcome in (HOLDS, FAILS, UNKNOWN):
-        claims = judged.loc[judged["verdict"] == outcome, "claim"]
-        say(f"**{outcome.capitalize()}** ({len(claims)}): {'; '.join(claims) or 'none'}.")
+    counts = [
+        f'**{(judged["verdict"] == one).sum()}** read "{one}"' for one in (HOLDS, FAILS, UNKNOWN)
+    ]
+    say(f"Of the {len(judged)} verdicts, {counts[0]}, {counts[1]} and {counts[2]}.")

@@ -141,6 +141,14 @@ def test_a_slider_changes_its_figure(browse, chapter):
     assert figure.screenshot() != before[0] and value.inner_text() != before[1]
 
 
+def test_the_menu_opens_on_a_phone(browse):
+    tab, home, _ = browse
+    tab.goto(home)
+    tab.locator("button.primary-toggle:visible").click()
+    tab.locator("dialog[open] a[href*='04-calibration']").click()
+    tab.wait_for_url("**/04-calibration.html")
+
+
 def test_search_finds_a_chapter(browse):
     tab, home, faults = browse
     tab.goto(f"{home}search.html?q=hinge")
