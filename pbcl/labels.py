@@ -1,5 +1,6 @@
 """The names of NLI's classes, and how files and checkpoints spell them."""
 
+import unicodedata
 from collections.abc import Iterable
 
 CLASSES = ("entailment", "neutral", "contradiction")
@@ -17,7 +18,7 @@ _SPELLINGS = {
 
 def plain(name: object) -> str:
     """A header or label without its letter case and stray spaces."""
-    return "_".join(str(name).lower().split())
+    return "_".join(unicodedata.normalize("NFKC", str(name)).lower().split())
 
 
 def nli_class(name: object) -> str | None:

@@ -74,7 +74,7 @@ def _quoted(lines: dict[int, str], delimiter: str, header: list[str]) -> Rows:
                 if len(row) < width or "".join(row[width:]).strip():
                     raise LineError(
                         start,
-                        f"{len(row)} cells where the header has {width}. A cell that contains "
+                        f"the header has {width} cells, and this {len(row)}. A cell that contains "
                         f"{delimiter!r} or a line break must be in double quotes.",
                     )
                 rows[start] = row[:width] + [""] * (len(header) - width)

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import re
 import zipfile
 import zlib
 from collections import Counter
@@ -113,6 +114,8 @@ def _parse(data: bytes, is_header: IsHeader) -> tuple[pd.DataFrame, str]:
     if text.lstrip()[:200].lstrip("[ \t\r\n")[:1] in ("{", "]"):
         return _json(text)
     header, rows = split_delimited(text, is_header)
+    if not is_header(header) and re.search(r"(?m)^\s*\{", text[:1000]):
+        return _json(text)  # JSON under a comment or a title: its parser names the line
     return pd.DataFrame(
         list(rows.values()), index=list(rows), columns=header, dtype=object
     ), "delimited"

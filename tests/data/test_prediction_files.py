@@ -70,6 +70,10 @@ def test_forms_of_one_row(tmp_path, text):
     assert predictions.probabilities[0] == pytest.approx([0.25, 0.75])
 
 
+def test_accents_match_however_they_are_encoded(tmp_path):
+    assert names(load(tmp_path, "label,logit_\u00e9meu,logit_b\ne\u0301meu,1,0")) == ["\u00e9meu"]
+
+
 def test_a_zero_is_floored_with_a_notice(tmp_path, capsys):
     assert pbcl.score(load(tmp_path, "label,prob_a,prob_b\na,0,1"))["nll"] == pytest.approx(
         27.631, 1e-4

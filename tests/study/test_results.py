@@ -176,5 +176,7 @@ def test_verdicts_follow_the_tables(exported, tmp_path, monkeypatch, high, seed_
 def test_a_folder_of_format_1_opens_whole():
     run = pbcl.load_run(ROOT / "tests/study/format-1")
     assert (run.arms, run.seeds) == (["baseline", "control", "contrastive"], [0])
-    assert pbcl.score(run.predictions("contrastive", "test"))["nll"] == pytest.approx(NLL_VALUE, abs=1e-6)
+    assert pbcl.score(run.predictions("contrastive", "test"))["nll"] == pytest.approx(
+        1.118708, abs=1e-6
+    )
     assert len(run.table("training")) == 10 and "Table 7" in pbcl.report(run)
