@@ -110,7 +110,7 @@ def _judged(claim: Claim, run: Run) -> dict[str, object]:
     if not found:
         outcome, reason = UNKNOWN, "not recorded"
     elif row.isna().any() or (claim.relative and row["a"] == 0):
-        outcome, reason = UNKNOWN, "the control has none"
+        outcome, reason, needed = UNKNOWN, "the control has none", (nan, nan)
     else:
         lowest, highest = min(row["low"], row["seed_low"]), max(row["high"], row["seed_high"])
         outcome = judge(lowest, highest, needed, int(row["seeds"]))
