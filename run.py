@@ -79,7 +79,9 @@ def main() -> None:
         python(*BUILD, "--keep-going", "--builder", "singlehtml", *rest)
         python("tools/pdf.py")
     elif options.command == "test":
-        python("-m", "pytest", *(rest or ["-n", "2", "--dist", "loadfile"]))
+        python(
+            "-m", "pytest", *(rest or ["-n", "2", "--dist", "loadfile", "--no-loadscope-reorder"])
+        )
     elif options.command == "lab":
         python("-m", "jupyterlab", "book", *rest)
 

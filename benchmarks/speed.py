@@ -41,7 +41,7 @@ def main() -> None:
     parser.add_argument("--data", default="snli-validation")
     parser.add_argument("--steps", type=int, default=200 if on_gpu else 9, help="timed steps")
     parser.add_argument("--rows", type=int, default=9600 if on_gpu else 128, help="for the others")
-    parser.add_argument("--repeats", type=int, default=1, help="rounds to take the median of")
+    parser.add_argument("--repeats", type=int, default=3, help="rounds of the step timing")
     parser.add_argument("--capture", action="store_true", help="use CUDA graphs in pbcl")
     options = parser.parse_args()
     print(describe_hardware(device), flush=True)
@@ -52,10 +52,12 @@ def main() -> None:
             contenders += ["pbcl-6-at-once"] if on_gpu and part == "step" else []
             results = [
                 {"contender": contender, **measure(options, model, part, contender)}
-                for _ in range(options.repeats)
+                for _ in range(options.repeats if part == "step" else 1)
                 for contender in contenders
             ]
             table = pd.DataFrame(results).groupby("contender", sort=False).median()
+            spread = pd.DataFrame(results).groupby("contender")["seconds"]
+            table = table.assign(fastest=spread.min(), slowest=spread.max())
             table["times_pbcl"] = table["seconds"] / table["seconds"]["pbcl"]
             print(f"\n{model}, {part} ({UNITS[part]})\n{table.round(4).to_string()}", flush=True)
         if "step" in options.parts:

@@ -113,12 +113,12 @@ def set_ups(run: Run) -> pd.DataFrame:
     settings, data = run.manifest["settings"], run.manifest["data"]
     stages = run.manifest["stages"].values()
     hardware = {f"{s['hardware']['device']}, {s['hardware']['precision']}" for s in stages}
+    train = f"{data['train']['rows']:,} of {data['train']['source']}"
+    if data["train"]["source"] == "snli-train" and data["train"]["available"] < paper.TRAINING_ROWS:
+        train += f", from a partial copy ({data['train']['available']:,} rows)"
     rows = {
         "Model": ("ELECTRA-small", settings["model"]),
-        "Training rows": (
-            f"{paper.TRAINING_ROWS:,} of SNLI",
-            f"{data['train']['rows']:,} of {data['train']['source']}",
-        ),
+        "Training rows": (f"{paper.TRAINING_ROWS:,} of SNLI", train),
         "Validation rows": ("all of SNLI's", f"{data['validation']['rows']:,}"),
         "Seeds": ("1", str(len(run.seeds))),
         "Score in Eq. 2": ("not stated", run.manifest["arms"]["contrastive"]["score"]),
