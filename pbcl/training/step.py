@@ -44,7 +44,7 @@ class Step:
         )
         on_cpu = self.device.type == "cpu"
         self.dropout = CheapDropout if on_cpu else nullcontext
-        self.embedding = _sparse_embedding(model) if on_cpu else None
+        self.embedding: Any = _sparse_embedding(model) if on_cpu else None
 
     def __call__(self, batch: Batch) -> torch.Tensor:
         """Update the model, and return the three parts of the loss."""
