@@ -12,7 +12,9 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PROGRAMS = VENV / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = PROGRAMS / ("python.exe" if os.name == "nt" else "python")
-BUILD = ["-c", "from jupyter_book.cli.main import main; main()", "build", ".", "--all", "-W"]
+# -P keeps the working folder off the import path, as it is for the jupyter-book command.
+JUPYTER_BOOK = ["-P", "-c", "from jupyter_book.cli.main import main; main()"]
+BUILD = [*JUPYTER_BOOK, "build", ".", "--all", "-W"]
 
 COMMANDS = {
     "book": "train what is missing and build the site in _build/html",

@@ -17,7 +17,7 @@ from urllib.parse import unquote, urlsplit
 import pytest
 from bs4 import BeautifulSoup
 
-from run import BUILD
+from run import BUILD, JUPYTER_BOOK
 from tests.helpers import ROOT
 from tools import notebooks
 from tools.pdf import find_browser
@@ -164,7 +164,7 @@ def test_the_plain_command_is_never_stale_and_fails_with_a_cell(tmp_path):
     notebook["cells"][1:] = [cell | {"metadata": {}, "source": ["import changing"]}]
     notebooks.write(folder / "book" / "only.ipynb", notebook)
     (folder / "_toc.yml").write_text("format: jb-book\nroot: book/only\n")
-    plain = [sys.executable, *BUILD[:4]]
+    plain = [sys.executable, *JUPYTER_BOOK, "build", "."]
     for source, fails in (("", False), ("raise ValueError", True)):
         (folder / "book" / "changing.py").write_text(source)
         assert bool(subprocess.run(plain, cwd=folder, capture_output=True).returncode) == fails
