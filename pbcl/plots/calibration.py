@@ -99,7 +99,8 @@ def plot_abstention(table: pd.DataFrame, threshold: float | None = None) -> Figu
     axis.set(xlim=(0, 1.02), ylim=(0, None))
     axis.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axis.yaxis.set_major_formatter(PercentFormatter(1))
-    axis.legend(frameon=False, loc="upper left")
+    title = None if threshold is None else f"Abstaining below {threshold:g}"
+    axis.legend(frameon=False, loc="upper left", title=title, alignment="left")
     return figure
 
 

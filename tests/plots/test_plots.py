@@ -31,3 +31,8 @@ def test_a_file_name_is_not_taken_for_mathematics():
     predictions = marked("0.9+")
     predictions.source = r"$\nonsense$.csv"
     assert pbcl.plot_reliability(pbcl.reliability(predictions))._repr_png_().startswith(b"\x89PNG")
+
+
+def test_a_threshold_shows_even_if_no_row_reaches_it(smoke):
+    table = smoke.table("abstention", "validation")
+    assert len({pbcl.plot_abstention(table, top)._repr_png_() for top in (0.95, 0.99)}) == 2
