@@ -64,18 +64,10 @@ def describe_pairs(source: Source) -> dict[str, Any]:
     pairs = load_pairs(source)
     labels = pairs["label"].tolist()
     bundles = bundle(pairs["premise"].tolist())
-    pair_count = paired_rows = 0
+    pair_count = 0
     for rows in bundles:
         counts = Counter(labels[row] for row in rows).values()
         pair_count += (len(rows) ** 2 - sum(count**2 for count in counts)) // 2
-        paired_rows += len(rows) if len(counts) > 1 else 0
-    share = paired_rows / len(pairs)
-    if share < FEW_PAIRED_ROWS:
-        warnings.warn(
-            f"Only {share:.0%} of the rows of {pairs.attrs['source']} share a premise with a row "
-            "of another label, so the margin loss has little to work on.",
-            stacklevel=2,
-        )
     return {
         "source": pairs.attrs["source"],
         "credit": named.credit(pairs.attrs["source"]),
@@ -83,9 +75,22 @@ def describe_pairs(source: Source) -> dict[str, Any]:
         "dropped": pairs.attrs["dropped"],
         "bundles": len(bundles),
         "pairs": pair_count,
-        "paired_rows": share,
+        "paired_rows": checked_paired_share(bundles, labels, pairs.attrs["source"]),
         "labels": dict(sorted(Counter(labels).items())),
     }
+
+
+def checked_paired_share(bundles: list[list[int]], labels: list[Any], source: str) -> float:
+    """The share of rows that are in a pair. Warns if it is small."""
+    paired = sum(len(rows) for rows in bundles if len({labels[row] for row in rows}) > 1)
+    share = paired / len(labels)
+    if share < FEW_PAIRED_ROWS:
+        warnings.warn(
+            f"Only {share:.0%} of the rows of {source} share a premise with a row "
+            "of another label, so the margin loss has little to work on.",
+            stacklevel=3,
+        )
+    return share
 
 
 def sample_bundles(pairs: pd.DataFrame, rows: int | None) -> pd.DataFrame:

@@ -1,7 +1,6 @@
 """The loss and whole-bundle batches inside an ordinary `transformers.Trainer`."""
 
 import inspect
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
@@ -13,7 +12,7 @@ from torch.utils.data import DataLoader, Dataset
 from transformers import Trainer, TrainerCallback
 
 from pbcl.bundling import bundle
-from pbcl.data.pairs import FEW_PAIRED_ROWS
+from pbcl.data.pairs import checked_paired_share
 from pbcl.loss import BundleLoss, LossParts
 from pbcl.messages import InputError
 from pbcl.training.sharding import Shard, ShardSampler
@@ -51,13 +50,7 @@ class BundleTrainer(Trainer):
         args = self.args
         keys, hypotheses, labels = _bundle_columns(self.train_dataset, self.model.config.num_labels)
         bundles = bundle(keys)
-        paired = sum(len(rows) for rows in bundles if len({labels[row] for row in rows}) > 1)
-        if paired < FEW_PAIRED_ROWS * len(keys):
-            warnings.warn(
-                f"Only {paired / len(keys):.0%} of the rows share a premise with a row of another "
-                "label, so the margin loss has little to work on.",
-                stacklevel=2,
-            )
+        checked_paired_share(bundles, labels, "train_dataset")
         self._epochs.sampler = sampler = ShardSampler(
             bundles,
             labels,
