@@ -77,9 +77,9 @@ def apply_temperature(temperature: float, file: str | Path, out: str | Path) -> 
     if SCORE_LIST in copy:
         copy[SCORE_LIST] = logits.tolist()
     for prefix, scores in (("logit_", logits), ("prob_", np.exp(log_softmax(logits)))):
-        for name, values in zip(columns, scores.T, strict=True):
-            if prefix + name in copy:
-                copy[prefix + name] = values
+        for column, name in _score_columns(table, prefix).items():
+            if name in columns:
+                copy[column] = scores[:, columns.index(name)]
     write_table(copy, out)
 
 
@@ -105,11 +105,17 @@ def _has_scores(names: list[str]) -> bool:
     return any(name.startswith(("logit_", "prob_")) or name == SCORE_LIST for name in names)
 
 
+def _score_columns(table: Table, prefix: str) -> dict[str, str]:
+    """The columns of one kind, each with the class that it names."""
+    columns = (column for column in table.cells if column.startswith(prefix))
+    return {column: column.removeprefix(prefix).lstrip("_") for column in columns}
+
+
 def _logits(table: Table) -> tuple[np.ndarray, list[str]]:
     """The logits, and the class names that their columns carry."""
     for prefix in ("logit_", "prob_"):
-        if columns := [name for name in table.cells.columns if name.startswith(prefix)]:
-            names = [name.removeprefix(prefix).lstrip("_") for name in columns]
+        if found := _score_columns(table, prefix):
+            columns, names = list(found), list(found.values())
             cells = table.cells[columns].to_numpy()
             break
     else:
@@ -121,9 +127,7 @@ def _logits(table: Table) -> tuple[np.ndarray, list[str]]:
             f"{table.path}: has scores for {len(names):,} of its classes. It needs one for "
             f"every class, and from 2 to {MAX_CLASSES:,} classes."
         )
-    others = {
-        name.removeprefix("prob_").lstrip("_") for name in table.cells if name.startswith("prob_")
-    }
+    others = set(_score_columns(table, "prob_").values())
     if prefix == "logit_" and SCORE_LIST not in columns and (extra := others - set(names)):
         raise InputError(
             f"{table.path}: mixes logit_ columns with prob_{min(extra)}. Keep one kind."

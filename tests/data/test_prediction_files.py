@@ -136,3 +136,9 @@ def test_a_temperature_keeps_every_row_and_column(tmp_path):
     assert out["prob_a"].tolist() == pytest.approx([0.25, 0.5])
     with pytest.raises(ValueError, match="overwrite"):
         pbcl.apply_temperature(2, tmp_path / "in.csv", tmp_path / "in.csv")
+
+
+def test_a_temperature_reaches_headers_with_stray_spaces(tmp_path):
+    (tmp_path / "in.csv").write_text("label,logit_ a,logit_ b\na,4,-2")
+    pbcl.apply_temperature(2, tmp_path / "in.csv", tmp_path / "out.csv")
+    assert pbcl.load_predictions(tmp_path / "out.csv").logits.tolist() == [[2, -1]]
