@@ -110,7 +110,7 @@ def out_of_fold(predictions: Predictions, method: str, fold: np.ndarray) -> Pred
 
 def _advice(choice: str, metric: str, over_default: pd.Series, over_none: pd.Series) -> str:
     def interval(gap: pd.Series) -> str:
-        return "{difference:+.4f} [{low:+.4f}, {high:+.4f}]".format(**gap)
+        return "{difference:+z.4f} [{low:+z.4f}, {high:+z.4f}]".format(**gap)
 
     why = f"no other method's {metric} is really below it"
     if choice != DEFAULT:

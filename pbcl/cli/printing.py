@@ -19,7 +19,7 @@ def show(result: dict[Any, Any], as_json: bool) -> None:
 def show_table(table: Any) -> None:
     """A data frame whose rows may be named by a user's text."""
     named = table.rename(columns=name_of, index=_row_name).rename_axis(None)
-    print(named.to_string(float_format="{:.4f}".format))
+    print(named.to_string(float_format="{:z.4f}".format))
 
 
 def _row_name(text: str) -> str:
@@ -32,5 +32,5 @@ def _readable(value: Any) -> str:
     if isinstance(value, list):
         return " ".join(map(str, value))
     if isinstance(value, float):
-        return f"{value:.4f}"
+        return f"{value:z.4f}"
     return f"{value:,}" if isinstance(value, int) else str(value)

@@ -81,7 +81,13 @@ def level(value: float, is_share: bool) -> str:
 
 def change(value: float, is_share: bool) -> str:
     """A change of a share is in percentage points."""
-    return NONE if pd.isna(value) else f"{value * 100:+z.1f}" if is_share else f"{value:+z.3f}"
+    return NONE if pd.isna(value) else signed(value * 100, ".1f") if is_share else signed(value)
+
+
+def signed(value: float, form: str = ".3f") -> str:
+    """With its sign, unless it rounds to zero."""
+    text = f"{value:+{form}}"
+    return text if float(text) else text[1:]
 
 
 def interval(row: Any, is_share: bool) -> str:
@@ -137,8 +143,8 @@ def _error_row(
         rows = arms[0]["rows"]
         size = f"{rows:,.0f}"
         ours = [f"{round(arm['errors'], 1):,g} ({level(arm['error_rate'], True)})" for arm in arms]
-        ends = f"[{row['low'] * rows:+z.0f}, {row['high'] * rows:+z.0f}]"
-        ours += [f"{round(row['difference'] * rows, 1):+zg}", ends] if rows else [NONE, NONE]
+        ends = f"[{signed(row['low'] * rows, '.0f')}, {signed(row['high'] * rows, '.0f')}]"
+        ours += [signed(round(row["difference"] * rows, 1), "g"), ends] if rows else [NONE, NONE]
     return {(OURS, "rows"): size} | _row(ours, [*map(str, theirs), f"{theirs[1] - theirs[0]:+}"])
 
 

@@ -22,7 +22,6 @@ from pbcl.teaching.phone import for_phone
 # These classes keep MathJax from taking a "$" in somebody's text for mathematics.
 PLAIN = "tex2jax_ignore mathjax_ignore"
 IMAGE_STYLE = "max-width:100%;height:auto;background:white;border-radius:6px;padding:4px"
-SIGN_OF_ZERO = re.compile(r"(?<=[>\[( ])[-−+](?=0(\.0+)?(?![\de]|\.\d))")
 METHOD_ALT = (
     "One premise and three hypotheses go through the same model. Each row's scores meet its label "
     "in the cross-entropy and the other rows' scores in the margin loss, weighted by overlap."
@@ -34,7 +33,6 @@ INTRODUCED: dict[str, str] = {}
 def say(text: str) -> None:
     """A sentence computed from a run. Only **bold** is markup; all else stays text."""
     html = re.sub(r"\*\*(.+?)\*\*", r"<strong>\1</strong>", escape(text))
-    html = SIGN_OF_ZERO.sub("", html)
     style = "border-left:3px solid #0072B2;padding:0.2em 0 0.2em 0.8em;overflow-wrap:anywhere"
     display(HTML(f'<p class="computed {PLAIN}" style="{style}">{html}</p>'))
 
@@ -52,8 +50,8 @@ def table(
         index=not isinstance(frame.index, pd.RangeIndex),
         na_rep="–",
         float_format=f"{{:z.{digits}f}}".format,
+        formatters=dict.fromkeys(frame.select_dtypes("integer"), "{:,}".format),
     )
-    body = SIGN_OF_ZERO.sub("", body)  # in cells that came as text
     # Long text may wrap; a number and its bracket may not.
     body = re.sub(
         r"<td>([^<]{26,})</td>", r'<td class="prose" style="text-align:left">\1</td>', body

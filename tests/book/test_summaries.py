@@ -80,9 +80,17 @@ def test_a_given_baseline_is_not_said_to_be_trained_further():
     assert "trained further" in captions.of_predictions(manifest, "control", "test", 0)
 
 
-def test_zero_has_no_sign(page):
-    teaching.say("by +0.000, [-0.0, +0], -0.001, +0.5 and -0.04.")
-    assert page[0].text == "by 0.000, [0.0, 0], -0.001, +0.5 and -0.04."
+def test_a_change_that_rounds_to_zero_has_no_sign(tmp_path, page):
+    study = study_with(tmp_path, "ece", [0.05, 0.05, -1e-4, -6e-4, 4e-4, -4e-4, 0.01])
+    teaching.finding(study, "ece", "test")
+    assert page[0].text.endswith(
+        "of 0.000, 95% interval [-0.001, 0.000], seeds from 0.000 to +0.010."
+    )
+
+
+def test_a_table_formats_numbers_and_leaves_text_alone(page):
+    teaching.table(pd.DataFrame({"text": ["It is -0 <b>C"], "rows": [9824], "gap": [-1e-5]}))
+    assert [cell.text for cell in page[0].select("td")] == ["It is -0 <b>C", "9,824", "0.000"]
 
 
 def test_each_seed_is_a_ring_and_their_mean_a_bar():
