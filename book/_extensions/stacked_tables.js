@@ -16,6 +16,7 @@ addEventListener("DOMContentLoaded", () => {
       [...row.cells].forEach((cell, index) => {
         cell.dataset.column = names.at(index - row.cells.length);
         cell.classList.toggle("long", cell.textContent.length > 25);
+        cell.classList.toggle("unbroken", !/[a-z(]/i.test(cell.textContent));
         cell.classList.toggle("blank", /^[–\s]*$/.test(cell.textContent));
       });
     }

@@ -1,7 +1,7 @@
 """Each claim of the paper, judged from a run's tables by one rule."""
 
 from math import inf, nan
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -16,7 +16,7 @@ ACCURACY_TOLERANCE = 0.005
 WEIGHTS_GAIN = 0.003  # a tenth of the paper's fall in ECE
 
 
-def allowed_range(row: pd.Series) -> tuple[float, float]:
+def allowed_range(row: Any) -> tuple[float, float]:
     """A change's 95% interval, widened to take in every seed's own change."""
     return min(row["low"], row["seed_low"]), max(row["high"], row["seed_high"])
 
@@ -147,11 +147,12 @@ def readable(verdicts: pd.DataFrame) -> pd.DataFrame:
             "This run": NONE
             if pd.isna(row["a"])
             else f"{level(row['a'], share)} → {level(row['b'], share)}",
-            "95% interval": interval(row, share),
+            "Range": interval(dict(zip(("low", "high"), allowed_range(row), strict=True)), share),
             "Needed": NONE if bar == NONE else f"{'<' if falls else '>'} {bar}",
             "Verdict": row["verdict"]
             + (f" ({row['reason']})" if row["verdict"] == UNKNOWN else ""),
         }
     table = pd.DataFrame.from_dict(rows, orient="index")
-    table.attrs = {"title": "The paper's claims", "source": verdicts.attrs["source"]}
+    how = "Means over seeds; a range spans the change's 95% interval and every seed."
+    table.attrs = {"title": "The paper's claims", "source": f"{verdicts.attrs['source']}. {how}"}
     return table

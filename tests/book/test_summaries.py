@@ -115,6 +115,13 @@ def test_a_claim_is_drawn_as_a_share_of_the_control(tmp_path):
     assert span + point == pytest.approx([-0.8, -0.2, -0.4])
 
 
+def test_a_verdict_shows_the_range_that_decided_it(tmp_path, page):
+    teaching.verdicts(study_with(tmp_path, "ece", [0.1, 0.06, -0.04, -0.05, -0.03, -0.06, -0.02]))
+    row = page[0].find("th", string="ECE falls").parent
+    shown = [cell.text for cell in row.select("td")]
+    assert shown[2:] == ["[-0.060, -0.020]", "< -0.023", "cannot tell (too noisy)"]
+
+
 def test_verdicts_stand_side_by_side(tmp_path, page):
     sure = study_with(tmp_path / "a", "ece", [0.1, 0.05, -0.05, -0.06, -0.04, -0.06, -0.04])
     none = study_with(tmp_path / "b", "ece", [0.1, 0.1, 0, -0.01, 0.01, -0.01, 0.01])
