@@ -46,13 +46,13 @@ def open_run(named: str | Path, needs: Literal["rows", "tables", "both"] = "rows
     if named not in STUDIES:
         describe(chosen, "The text describes a recorded study, but the results are **your run's**")
     elif needs == "tables" or has_rows(chosen):
-        describe(chosen, f"This page rests on **{named}**", named)
+        describe(chosen, f"This page uses **{named}**", named)
     else:
         stand_in = run("frozen")
         which = "results" if needs == "rows" else "results on single rows"
         warning = f"**The rows of {named} could not be loaded, so the text may not fit the {which}"
         if needs == "both":
-            describe(chosen, f"The tables on this page rest on **{named}**", named)
+            describe(chosen, f"The tables on this page use **{named}**", named)
         describe(stand_in, f"{warning}.** Those come from a stand-in")
         chosen = stand_in if needs == "rows" else _WithOtherRows(chosen.path, stand_in)
     return chosen

@@ -22,9 +22,12 @@ from pbcl.weighting import pair_weights
 
 def describe(run: Run, opening: str = "This run", name: str = "") -> None:
     """Say what a run is. If it gets a `name`, later captions use that in place of all this."""
-    if name:
-        INTRODUCED[captions.training(run.manifest)] = name
     notes = list(run.notes)
+    if name:
+        INTRODUCED[training := captions.training(run.manifest)] = name
+        model, earlier = run.manifest["settings"]["model"], list(INTRODUCED)
+        if any(one.startswith(f"{model},") for one in earlier[: earlier.index(training)]):
+            notes = [note for note in notes if note != captions.CAVEATS.get(model)]
     if not run.manifest.get("exported") and run.manifest["code"] != code_fingerprint():
         notes.append("It was trained with another version of the training code.")
     share = run.manifest["data"]["train"]["rows"] / paper.TRAINING_ROWS
@@ -79,6 +82,7 @@ def changes(compared: pd.DataFrame, a: str, b: str) -> None:
             "By seed": _over_seeds(row, share),
         }
     source = compared.attrs["source"].removeprefix(f"A: {a}. B: {b}. ")
+    source += ". Percentages change in points."
     table(pd.DataFrame.from_dict(rows, orient="index"), source=source)
 
 

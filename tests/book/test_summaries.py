@@ -74,6 +74,12 @@ def test_captions_name_a_study_that_the_page_has_described(page):
         assert caption.startswith("recorded; scored on 9,824 rows of snli-test")
 
 
+def test_a_page_gives_each_checkpoints_caveat_once(page):
+    for name in ("recorded-frozen", "recorded-published", "recorded-frozen-2", "recorded-frozen"):
+        teaching.open_run(name, needs="tables")
+    assert [captions.SAW_NLI in said.text for said in page] == [True, False, True, True]
+
+
 def test_a_given_baseline_is_not_said_to_be_trained_further():
     manifest = pbcl.load_run("recorded-frozen").manifest
     assert "trained" not in captions.of_predictions(manifest, "baseline", "test", 0)
