@@ -1,11 +1,13 @@
 """Figures of confidence against accuracy."""
 
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
@@ -23,12 +25,15 @@ from pbcl.plots.style import (
     with_means,
 )
 
+FEW_ROWS = 10
+
 
 def plot_reliability(table: pd.DataFrame) -> Figure:
     """A reliability diagram over a histogram of confidence, with a panel for each `arm`.
 
     It takes the result of `reliability` or of `Run.table("reliability", split)`. Each seed is a
-    line. Whiskers are 95% Wilson intervals that take a bin's rows to be independent.
+    line, which leaves out the hollow marks of bins with under 10 rows. Whiskers are 95% Wilson
+    intervals that take a bin's rows to be independent.
     """
     source = checked(table, ["low", "high", "rows", "confidence"], "table('reliability', split)")
     table = table.assign(arm=table.get("arm", ""), seed=table.get("seed", 0))
@@ -50,9 +55,7 @@ def plot_reliability(table: pd.DataFrame) -> Figure:
         top.plot([start, 1], [start, 1], color=INK, linestyle="--", linewidth=0.9)
         seeds = [bins for _, bins in table[table["arm"] == arm].groupby("seed")]
         for bins, marker in zip(seeds, cycle(MARKERS)):
-            x = bins["confidence"]
-            top.vlines(x, *_wilson(bins["accuracy"], bins["rows"]), color=colour, alpha=0.35)
-            top.plot(x, bins["accuracy"], f"{marker}-", color=colour, markersize=3.5, linewidth=1.3)
+            draw_bins(top, bins["confidence"], bins["accuracy"], bins["rows"], colour, marker)
             bottom.bar(
                 bins["low"],
                 bins["rows"] / bins["rows"].sum(),
@@ -139,6 +142,17 @@ def _risk_bars(axis: Axes, points: dict[str, pd.Series], threshold: float, limit
     axis.set(xlim=(0, limit), ylim=(len(points) - 0.6, -0.7), yticks=[])
     axis.set_xlabel(f"Risk\n{promise}" if 1 - threshold <= limit else "Risk\n")
     axis.xaxis.set_major_formatter(PercentFormatter(1))
+
+
+def draw_bins(
+    axis: Axes, x: pd.Series, share: pd.Series, rows: pd.Series, colour: str, marker: str
+) -> Line2D:
+    """A nearly empty bin is mostly luck, and on the line it would catch the eye first."""
+    few = rows < FEW_ROWS
+    look: dict[str, Any] = {"color": colour, "marker": marker, "markersize": 3.5}
+    axis.vlines(x, *_wilson(share, rows), color=colour, alpha=np.where(few, 0.15, 0.35))
+    axis.plot(x[few], share[few], linestyle="", mfc="white", alpha=0.6, **look)
+    return axis.plot(x[~few], share[~few], linewidth=1.3, **look)[0]
 
 
 def _wilson(accuracy: pd.Series, rows: pd.Series, z: float = 1.96) -> tuple[pd.Series, pd.Series]:

@@ -1,11 +1,11 @@
 """A reliability diagram for each class."""
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from pbcl.analysis.metrics import calibration_errors
 from pbcl.messages import InputError
+from pbcl.plots.calibration import draw_bins
 from pbcl.plots.style import INK, MARKERS, checked, new_figure, palette
 
 MAX_PANELS = 20
@@ -14,11 +14,9 @@ MAX_PANELS = 20
 def plot_class_reliability(table: pd.DataFrame) -> Figure:
     """A panel for each class of `reliability(predictions, by_class=True)`.
 
-    To set models side by side, join their tables with a column `arm`. Whiskers are 95% Wilson
-    intervals that take a bin's rows to be independent.
+    To set models side by side, join their tables with a column `arm`. Bins are drawn as in
+    `plot_reliability`.
     """
-    from scipy.stats import binomtest
-
     columns = ["class", "rows", "probability", "share"]
     source = checked(table, columns, "reliability(predictions, by_class=True)")
     table = table.assign(arm=table.get("arm", ""))
@@ -37,19 +35,10 @@ def plot_class_reliability(table: pd.DataFrame) -> Figure:
         axis.plot([0, 1], [0, 1], color=INK, linestyle="--", linewidth=0.9)
         for arm, bins in table[table["class"] == name].groupby("arm", sort=False):
             x, share, rows = bins["probability"], bins["share"], bins["rows"]
-            tests = map(binomtest, (share * rows).round().astype(int), rows)
-            whiskers = np.transpose([test.proportion_ci(method="wilson") for test in tests])
             ece, _ = calibration_errors({"confidence": x, "accuracy": share, "rows": rows})
-            axis.vlines(x, *whiskers, color=colours[arm], alpha=0.35)
-            axis.plot(
-                x,
-                share,
-                marker=MARKERS[list(colours).index(arm) % len(MARKERS)],
-                color=colours[arm],
-                markersize=3.5,
-                linewidth=1.3,
-                label=f"{arm}: ECE {ece:.3f}".removeprefix(": "),
-            )
+            marker = MARKERS[list(colours).index(arm) % len(MARKERS)]
+            curve = draw_bins(axis, x, share, rows, colours[arm], marker)
+            curve.set_label(f"{arm}: ECE {ece:.3f}".removeprefix(": "))
         axis.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
         axis.set(xlabel="Probability of the class", ylabel="Share with that label")
         above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "borderaxespad": 0}

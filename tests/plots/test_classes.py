@@ -6,7 +6,7 @@ from tests.helpers import marked, random_predictions
 
 
 def test_each_class_has_a_panel_with_its_curve_and_ece():
-    table = pbcl.reliability(marked("0.8+", "0.8-"), by_class=True)
+    table = pbcl.reliability(marked(*["0.8+", "0.8-"] * 5), by_class=True)
     panels = pbcl.plot_class_reliability(table).axes
     assert [panel.get_legend().get_title().get_text() for panel in panels] == ["0", "1", "2"]
     points = [value for panel in panels for value in panel.lines[-1].get_xydata().ravel()]

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 from matplotlib.colors import to_hex
 from matplotlib.text import Text
+from scipy.stats import binomtest
 
 import pbcl
 from pbcl.plots.style import COLOURS, palette
@@ -11,10 +12,15 @@ from pbcl.teaching.phone import for_phone
 from tests.helpers import marked
 
 
-def test_empty_bins_are_not_drawn():
-    curve, histogram = pbcl.plot_reliability(pbcl.reliability(marked("0.9+", "0.9-", "0.5+"))).axes
-    assert curve.lines[-1].get_xydata().ravel().tolist() == pytest.approx([0.5, 1, 0.9, 0.5])
-    assert [bar.get_height() for bar in histogram.patches] == pytest.approx([1 / 3, 2 / 3])
+def test_empty_bins_are_not_drawn_and_nearly_empty_ones_are_off_the_line():
+    bins = pbcl.reliability(marked(*["0.9+", "0.9-"] * 5, *["0.5+"] * 9))
+    curve, histogram = pbcl.plot_reliability(bins).axes
+    drawn = {line.get_linestyle(): line.get_xydata().ravel().tolist() for line in curve.lines[1:]}
+    assert drawn == {"None": pytest.approx([0.5, 1]), "-": pytest.approx([0.9, 0.5])}
+    assert [bar.get_height() for bar in histogram.patches] == pytest.approx([9 / 19, 10 / 19])
+    whiskers = [segment[:, 1] for segment in curve.collections[0].get_segments()]
+    for whisker, counts in zip(whiskers, [(9, 9), (5, 10)], strict=True):
+        assert whisker == pytest.approx(binomtest(*counts).proportion_ci(method="wilson"), abs=1e-4)
 
 
 @pytest.mark.filterwarnings("ignore:.*temperature ended at")
