@@ -24,6 +24,7 @@ def plot_differences(
     table = table[(table["against"] == against) & table["metric"].isin(metrics)]
     if table.empty:
         raise InputError(f"The table has no difference from {against} in {', '.join(metrics)}.")
+    source = f"Dots are means over seeds, bars 95% intervals, ticks the extreme seeds. {source}"
     lines = list(dict.fromkeys(zip(table["split"], table["arm"], strict=True)))
     colours = palette(table["arm"])
     one_split, one_arm = table["split"].nunique() == 1, len(colours) == 1

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
-from pbcl.plots.style import as_label, checked, legend_above, new_figure, palette
+from pbcl.plots.style import as_label, checked, legend_above, new_figure, palette, shade_rows
 from pbcl.study.paper import name_of
 
 
@@ -38,6 +38,6 @@ def plot_categories(table: pd.DataFrame) -> Figure:
     )
     axis.set(xlabel="Error rate within the category", ylabel="Category", xlim=(0, None))
     axis.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    axis.grid(True)
+    shade_rows(axis, len(set(names)))
     legend_above(figure, {as_label(arm): Patch(color=colour) for arm, colour in colours.items()})
     return figure

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pbcl.messages import InputError
@@ -100,6 +101,15 @@ def new_figure(
     return figure, axes
 
 
+def shade_rows(axis: Axes, count: int) -> None:
+    """Stripes in place of grid lines, so that a mark belongs to one row."""
+    for y in range(1, count, 2):
+        axis.axhspan(y - 0.5, y + 0.5, color="#f3f3f3", zorder=0)
+    axis.set_ylim(count - 0.5, -0.5)
+    axis.grid(axis="x", visible=True)
+    axis.grid(axis="y", visible=False)
+
+
 def as_label(name: object, width: int = 26) -> str:
     """A user's name for a tick or a legend: wrapped, and not taken for mathematics."""
     return textwrap.fill(str(name), width).replace("$", r"\$")
@@ -107,12 +117,13 @@ def as_label(name: object, width: int = 26) -> str:
 
 def legend_above(figure: Figure, handles: Mapping[str, Artist], title: str | None = None) -> None:
     """A legend that covers no data. Its keys are labels, as `as_label` makes them."""
-    longest = max(len(line) for label in handles for line in label.split("\n"))
+    inches = [0.65 + 0.07 * max(map(len, label.split("\n"))) for label in handles]
+    room = figure.get_figwidth()
     legend = figure.legend(
         list(handles.values()),
         [""] * len(handles),  # matplotlib may leave out a label that starts with "_"
         loc="outside upper center",
-        ncols=max(1, int(figure.get_figwidth() / (0.65 + 0.07 * longest))),
+        ncols=len(inches) if sum(inches) <= room else max(1, int(room / max(inches))),
         title=title,
         frameon=False,
         fontsize=9,

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from pbcl.plots.style import INK, MARKERS, as_label, legend_above, new_figure, palette
+from pbcl.plots.style import INK, MARKERS, as_label, legend_above, new_figure, palette, shade_rows
 from pbcl.study import paper
 from pbcl.study.paper_tables import level
 from pbcl.study.results import Run
@@ -43,7 +43,7 @@ def plot_seeds(scores: pd.DataFrame, metrics: Sequence[str]) -> Figure:
 def plot_claims(judged: Mapping[str, pd.DataFrame], metrics: Sequence[str]) -> Figure:
     """Each set-up's change as a share of its control's value, beside the paper's."""
     claims = [next(claim for claim in CLAIMS if claim.metric == metric) for metric in metrics]
-    source = "A line spans the 95% interval and every seed. The set-ups are in the table above."
+    source = "A line spans the 95% interval and every seed, and is cut off near −100%."
     figure, axis = new_figure(height=1.2 + 0.6 * len(claims), source=source)
     axis.axvline(0, color=INK, linewidth=0.9)
     handles = {}
@@ -58,11 +58,10 @@ def plot_claims(judged: Mapping[str, pd.DataFrame], metrics: Sequence[str]) -> F
             axis.plot([end / row["a"] for end in ends], [place] * 2, color=colour)
             point = row["difference"] / row["a"], place
             (handles[name],) = axis.plot(*point, MARKERS[n], color=colour, markersize=5)
-        axis.axhspan(y - 0.5, y + 0.5, color="#f3f3f3" if y % 2 else "none", zorder=0)
+    shade_rows(axis, len(claims))
     axis.set_yticks(range(len(claims)), [paper.name_of(claim.metric) for claim in claims])
-    axis.set(xlabel="Change from the control", ylim=(len(claims) - 0.5, -0.5))
+    axis.set(xlabel="Change, as a share of the control's mean", xlim=(-1.05, None))
     axis.xaxis.set_major_formatter(PercentFormatter(1, 0))
-    axis.grid(axis="y", visible=False)
     legend_above(figure, handles)
     return figure
 
