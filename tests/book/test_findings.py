@@ -116,6 +116,13 @@ def test_6_and_8_a_temperature_does_as_well_and_helps_on_top():
     assert direction(change(MAIN, "contrastive", "contrastive+T")) == "lower"
 
 
+def test_6_a_temperature_keeps_the_promise_that_the_baseline_breaks():
+    at_99 = study(MAIN).table("abstention", "test").query("0.989 < threshold < 0.991")
+    means = at_99.groupby("arm")[["coverage", "risk"]].mean()
+    assert means.loc["baseline", "risk"] > 0.01 > means.loc["control+T", "risk"]
+    assert means.loc["control+T", "coverage"] < means.loc["baseline", "coverage"]
+
+
 @pytest.mark.parametrize("name", [MAIN, HEAD])
 def test_7_and_8_no_arm_stays_calibrated_on_anli(name):
     for split in ANLI:
