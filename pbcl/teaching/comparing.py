@@ -1,6 +1,7 @@
 """Several arms or studies side by side."""
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from pathlib import Path
 
 import pandas as pd
@@ -15,7 +16,7 @@ from pbcl.study.verdict import CLAIMS, FAILS, HOLDS, NOTHING_TO_REDUCE, UNKNOWN,
 from pbcl.teaching.output import table
 
 SIGNS = {HOLDS: "✓", FAILS: "✗", UNKNOWN: "?"}
-SET_UP_COLOURS = ("#332288", "#44AA99", "#CC6677", "#999933")
+SET_UP_COLOURS = ("#332288", "#44AA99", "#CC6677", "#999933", "#AA4499", "#6699CC")
 ABOUT_ANSWERS = {"accuracy", *paper.ERRORS[7]}
 # For each group of other people's runs, by its size: the range of ECE, and of rows above 0.99.
 PUBLIC_RUNS = {14: ((0.068, 0.075), (0.598, 0.638)), 8: ((0.018, 0.042), (0.192, 0.396))}
@@ -49,15 +50,16 @@ def plot_claims(judged: Mapping[str, pd.DataFrame], metrics: Sequence[str]) -> F
     handles = {}
     for y, claim in enumerate(claims):
         (handles["The paper"],) = axis.plot([claim.effect] * 2, [y - 0.4, y + 0.4], "k", lw=2.5)
-        for n, (name, verdicts) in enumerate(judged.items()):
+        looks = zip(judged.items(), cycle(SET_UP_COLOURS), cycle(MARKERS))
+        for n, ((name, verdicts), colour, marker) in enumerate(looks):
             row = verdicts.set_index("claim").loc[claim.text]
             if row["reason"] == NOTHING_TO_REDUCE:
                 continue
             ends = allowed_range(row)
-            place, colour = y + 0.2 * (n - (len(judged) - 1) / 2), SET_UP_COLOURS[n]
+            place = y + 0.8 * ((n + 0.5) / len(judged) - 0.5)
             axis.plot([end / row["a"] for end in ends], [place] * 2, color=colour)
             point = row["difference"] / row["a"], place
-            (handles[name],) = axis.plot(*point, MARKERS[n], color=colour, markersize=5)
+            (handles[as_label(name)],) = axis.plot(*point, marker, color=colour, markersize=5)
     shade_rows(axis, len(claims))
     axis.set_yticks(range(len(claims)), [paper.name_of(claim.metric) for claim in claims])
     axis.set(xlabel="Change, as a share of the control's mean", xlim=(-1.05, None))

@@ -121,6 +121,18 @@ def test_a_claim_is_drawn_as_a_share_of_the_control(tmp_path):
     assert span + point == pytest.approx([-0.8, -0.2, -0.4])
 
 
+def test_a_class_can_add_its_own_runs_to_the_verdict(smoke, page):
+    studies = {f"Ours {n}": pbcl.load_run() for n in range(7)} | {r"$\ours$": smoke}
+    judged = {name: pbcl.verdict(study) for name, study in studies.items()}
+    figure = teaching.plot_claims(judged, ["ece"])
+    heights = {line.get_ydata()[0] for line in figure.axes[0].lines[2:]}
+    assert len(heights) == 8 and max(map(abs, heights)) < 0.5
+    assert figure._repr_png_().startswith(b"\x89PNG")
+    teaching.verdicts_across(judged, "calibration", list(studies))
+    assert len(page[0].select("tbody tr")[0].select("td")) == 8
+    assert len(teaching.set_ups_across(studies)) == 9
+
+
 def test_a_verdict_shows_the_range_that_decided_it(tmp_path, page):
     teaching.verdicts(study_with(tmp_path, "ece", [0.1, 0.06, -0.04, -0.05, -0.03, -0.06, -0.02]))
     row = page[0].find("th", string="ECE falls").parent
