@@ -26,6 +26,12 @@ def test_the_manual_states_the_limits_that_hold():
         assert re.search(rf"\| {name} \|[^|]* {limit} ", page("files.md")), name
 
 
+def test_code_in_the_manual_fits_the_page():
+    for path in [ROOT / "README.md", *(ROOT / "book/reference").glob("*.md")]:
+        for code in re.findall(r"(?s)```(.*?)```", path.read_text("utf-8")):
+            assert max(map(len, code.split("\n"))) <= 80, (path.name, code)
+
+
 def test_every_public_name_and_flag_is_in_the_manual():
     api, commands = page("api.md"), page("commands.md") + page("training.md")
     for name in pbcl.__all__:
