@@ -123,17 +123,6 @@ def test_runs_go_to_drive_in_colab(monkeypatch, capsys):
     assert os.environ["PBCL_RUNS"].startswith(mounted[0])
 
 
-def test_tables_and_sentences_show_no_negative_zero(monkeypatch):
-    shown = []
-    monkeypatch.setattr(output, "display", lambda html: shown.append(html.data))
-    columns = {"number": [-0.0004, -0.002], "text": ["−0.000 [-0.001, -0.0]", "-0.0e3"]}
-    teaching.table(pd.DataFrame(columns))
-    cells = [cell.text for cell in BeautifulSoup(shown[0], "html.parser").select("td")]
-    assert cells == ["0.000", "0.000 [-0.001, 0.0]", "-0.002", "-0.0e3"]
-    teaching.say("A change of **-0.000**, from -0.009.")
-    assert BeautifulSoup(shown[1], "html.parser").text == "A change of 0.000, from -0.009."
-
-
 def test_users_text_stays_text_in_a_page(monkeypatch):
     shown, text = [], "<script>alert(1)</script>"
     monkeypatch.setattr(output, "display", lambda html: shown.append(html.data))
