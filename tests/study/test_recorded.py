@@ -48,8 +48,8 @@ def test_the_tables_follow_from_the_logits(real_data, name):
 @pytest.mark.parametrize(
     ("name", "model", "rows", "seeds", "arms", "splits"),
     [
-        ("published", PUBLISHED, 4000, 2, PAPER_ARMS, [*IN_DOMAIN, *list(BEYOND_SNLI)[:3]]),
-        ("published", PUBLISHED, 4000, 2, [*CLIPPING, "contrastive-flat", "public-code"], ["test"]),
+        ("published", PUBLISHED, 4000, 3, PAPER_ARMS, [*IN_DOMAIN, *list(BEYOND_SNLI)[:3]]),
+        ("published", PUBLISHED, 4000, 3, [*CLIPPING, "contrastive-flat", "public-code"], ["test"]),
         ("frozen", PUBLISHED, 12000, 5, list(ARMS)[:-1], [*IN_DOMAIN, *BEYOND_SNLI]),
         ("frozen-2", SECOND_PUBLISHED, 12000, 5, [*PAPER_ARMS, *CLIPPING], IN_DOMAIN),
     ],
