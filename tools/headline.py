@@ -11,7 +11,7 @@ ARMS = ["batch-8", "control", "contrastive", "control+T"]
 BLOCK = re.compile(r"(?s)(?<=<!-- headline: begin -->\n).*?(?=<!-- headline: end -->)")
 TEXT = """![Reliability diagrams of {arms}]({figure})
 
-On a published NLI model, the paper's loss lowers the calibration error (ECE) only from {control:.3f} to {contrastive:.3f}.
+On a published NLI model, the paper's loss lowers the calibration error (ECE) from {control:.3f} to {contrastive:.3f}.
 One fitted temperature reaches {scaled:.3f}, with no training.
 And `Trainer`'s defaults, batches of 8 with clipped gradients, raise it to {clipped:.3f}, which
 [deleting the clipping](book/10-what-moved-it.ipynb) brings back to {unclipped:.3f}.

@@ -61,14 +61,24 @@ def test_3_a_head_is_enough_to_show_the_effect():
     assert direction(change(HEAD, "control", "contrastive", "accuracy")) == UNCLEAR
 
 
-def test_4_with_every_layer_trained_the_loss_helps_only_a_little():
+def test_4_with_every_layer_trained_the_gain_is_modest_and_uneven():
     for metric in ("ece", "above_99"):
         assert direction(change(MAIN, "control", "contrastive", metric)) == "lower"
     gain, heads = (-change(name, "control", "contrastive")["difference"] for name in (MAIN, HEAD))
-    assert gain < PAPERS_GAIN / 3 and gain < heads / 2
+    assert gain < PAPERS_GAIN / 3 and gain / heads == pytest.approx(1 / 2, abs=0.1)
+    assert gain / mean(MAIN, "control") == pytest.approx(1 / 4, abs=0.05)
+    ece = change(MAIN, "control", "contrastive")
+    by_seed = seeds(MAIN, "control") - seeds(MAIN, "contrastive")
+    assert 5 < by_seed.max() / by_seed.min() < 6
+    assert np.ptp(by_seed) > 3 * (ece["high"] - ece["low"])
     assert direction(change(MAIN, "control", "contrastive", "nll")) == UNCLEAR
     assert (seeds(MAIN, "contrastive", "excess") > mean(MAIN, "control", "excess") / 2).all()
     assert mean(MAIN, "control") < 0.045
+
+
+def test_4_luck_alone_on_200_rows_is_near_the_papers_gain(real_data):
+    first = study(MAIN).predictions("control", "test")[np.arange(200)]
+    assert pbcl.score(first)["ece_floor"] == pytest.approx(0.025, abs=0.003)
 
 
 def test_5_no_category_and_no_round_of_anli_clearly_gains():
@@ -156,6 +166,9 @@ def test_8_the_main_claim_holds_in_two_set_ups_and_the_small_ones_in_none():
         ece = verdicts(name).loc["ECE falls"]
         assert (ece["verdict"] == "holds") == (name in (HEAD, "recorded"))
         assert (ece["difference"] / ece["a"] < -0.44) == (name in (HEAD, "recorded"))
+    main = verdicts(MAIN).loc["ECE falls"]
+    assert main["verdict"] == "cannot tell" and main["seed_high"] < 0
+    assert main["difference"] == pytest.approx(main["needed_high"], rel=0.2)
     for name in (MAIN, "recorded"):
         assert "holds" not in set(verdicts(name)["verdict"].iloc[8:])
 
