@@ -15,11 +15,6 @@ def for_phone(wide: Picture) -> Picture:
     figure = copy.deepcopy(wide)
     columns = _stack(figure)
     legends, figure.legends = figure.legends, []
-    for axis in figure.axes:
-        legend = axis.get_legend()
-        if legend and legend.get_bbox_to_anchor() is not axis.bbox:  # it stands outside the panel
-            legends.append(legend)
-            axis.legend_ = None
     figure.fit(WIDTH, wide.height * (1 + 0.9 * (columns - 1)) + 0.4 * len(legends))
     figure.get_layout_engine().set(h_pad=0.07)  # type: ignore[union-attr, call-arg]
     for legend in legends:

@@ -169,3 +169,14 @@ def test_colours_follow_names_and_differ_within_a_figure():
     names = [*COLOURS, *"abcdefg"]
     assert palette(names) == palette(reversed(names))
     assert len(set(palette(names).values())) == len(names)
+
+
+def test_on_a_phone_each_class_keeps_its_legend_above_its_own_panel():
+    bins = pbcl.reliability(marked("0.9+", "0.9-", "0.5+"), by_class=True)
+    phone = for_phone(pbcl.plot_class_reliability(bins))
+    phone.draw_without_rendering()
+    legends = [axis.get_legend() for axis in phone.axes]
+    assert [legend.get_title().get_text() for legend in legends] == [*bins["class"].unique()]
+    boxes = [legend.get_window_extent() for legend in legends]
+    boxes += [axis.xaxis.label.get_window_extent() for axis in phone.axes]
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)
