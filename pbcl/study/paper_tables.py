@@ -143,8 +143,10 @@ def _error_row(
         rows = arms[0]["rows"]
         size = f"{rows:,.0f}"
         ours = [f"{round(arm['errors'], 1):,g} ({level(arm['error_rate'], True)})" for arm in arms]
-        ends = f"[{signed(row['low'] * rows, '.0f')}, {signed(row['high'] * rows, '.0f')}]"
-        ours += [signed(round(row["difference"] * rows, 1), "g"), ends] if rows else [NONE, NONE]
+        gap, low, high = (
+            signed(round(row[name] * rows, 1), "g") for name in ("difference", "low", "high")
+        )
+        ours += [gap, f"[{low}, {high}]"] if rows else [NONE, NONE]
     return {(OURS, "rows"): size} | _row(ours, [*map(str, theirs), f"{theirs[1] - theirs[0]:+}"])
 
 

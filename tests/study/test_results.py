@@ -51,6 +51,15 @@ def test_table_1_is_the_mean_over_seeds(smoke):
     )
 
 
+def test_an_interval_of_mean_errors_is_not_rounded_to_whole_errors():
+    study = pbcl.load_run("recorded-published")
+    changes = study.table("differences", "test", ["contrastive"])
+    change = changes.set_index(["against", "metric"]).loc[("control", "antonym")]
+    row = pbcl.paper_table(study, 4, "test").loc["Antonym", "This run"]
+    ends = [float(end) for end in row["95% interval"].strip("[]").split(",")]
+    assert ends == pytest.approx([*change[["low", "high"]] * int(row["rows"])], abs=0.05)
+
+
 def test_changing_predictions_leaves_the_run_as_it_was(smoke):
     before = smoke.predictions("control").logits.copy()
     smoke.predictions("control").logits[:] = 0
