@@ -71,7 +71,8 @@ def test_4_with_every_layer_trained_the_gain_is_modest_and_uneven():
     by_seed = seeds(MAIN, "control") - seeds(MAIN, "contrastive")
     assert 5 < by_seed.max() / by_seed.min() < 6
     assert np.ptp(by_seed) > 3 * (ece["high"] - ece["low"])
-    assert direction(change(MAIN, "control", "contrastive", "nll")) == UNCLEAR
+    nll = change(MAIN, "control", "contrastive", "nll")
+    assert -0.01 < nll["difference"] < 0 < nll["seed_high"]
     assert (seeds(MAIN, "contrastive", "excess") > mean(MAIN, "control", "excess") / 2).all()
     assert mean(MAIN, "control") < 0.045
 
