@@ -33,7 +33,7 @@ VISIBLE_PROSE = """() => {
 
 NO_CELL_IS_OFF_SCREEN = """() => [...document.querySelectorAll('article td')].every(
     cell => cell.getBoundingClientRect().right <= innerWidth)"""
-NO_EQUATION_IS_CUT_OFF = """() => [...document.querySelectorAll('div.math mjx-container > *')].every(
+EQUATIONS_FIT = """() => [...document.querySelectorAll('div.math mjx-container > *')].every(
     equation => equation.getBoundingClientRect().right <= innerWidth - 10)"""
 FIGURES_ARE_NARROW = """() => [...document.querySelectorAll('picture img')].every(
     image => image.currentSrc == image.previousElementSibling?.srcset)"""
@@ -145,7 +145,7 @@ def test_every_page_is_clean_at_phone_width(site, browse):
         assert not RAW_MARKUP.findall(tab.evaluate(VISIBLE_PROSE)), page
         assert tab.evaluate("document.documentElement.scrollWidth") <= 390, page
         tab.wait_for_function(NO_CELL_IS_OFF_SCREEN)
-        assert tab.evaluate(NO_EQUATION_IS_CUT_OFF), page
+        assert tab.evaluate(EQUATIONS_FIT), page
         assert tab.evaluate(FIGURES_ARE_NARROW), page
     assert faults == []
 
