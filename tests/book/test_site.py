@@ -183,6 +183,18 @@ def test_a_word_that_was_searched_for_is_dark_on_light(browse, theme):
     assert all(int(part) > 130 for part in re.findall(r"\d+", paper))
 
 
+def test_a_solutions_run_is_printed_and_the_set_up_is_not(browse):
+    tab, home, _ = browse
+    tab.goto(f"{home}book/10-what-moved-it.html")
+    shown = "cell => cell.checkVisibility()"
+    run, set_up = tab.locator(".tag_solution .cell_output"), tab.locator(".tag_setup .cell_input")
+    assert not run.evaluate(shown)
+    tab.emulate_media(media="print")
+    printed = run.evaluate(shown), set_up.evaluate(shown)
+    tab.emulate_media(media="screen")
+    assert printed == (True, False)
+
+
 def test_the_menu_opens_on_a_phone(browse):
     tab, home, _ = browse
     tab.goto(home)
