@@ -64,10 +64,10 @@ def test_3_a_head_is_enough_to_show_the_effect():
 def test_4_with_every_layer_trained_the_gain_is_modest_and_uneven():
     for metric in ("ece", "above_99"):
         assert direction(change(MAIN, "control", "contrastive", metric)) == "lower"
-    gain, heads = (-change(name, "control", "contrastive")["difference"] for name in (MAIN, HEAD))
+    ece, head = (change(name, "control", "contrastive") for name in (MAIN, HEAD))
+    gain, heads = -ece["difference"], -head["difference"]
     assert gain < PAPERS_GAIN / 3 and gain / heads == pytest.approx(1 / 2, abs=0.1)
     assert gain / mean(MAIN, "control") == pytest.approx(1 / 4, abs=0.05)
-    ece = change(MAIN, "control", "contrastive")
     by_seed = seeds(MAIN, "control") - seeds(MAIN, "contrastive")
     assert 5 < by_seed.max() / by_seed.min() < 6
     assert np.ptp(by_seed) > 3 * (ece["high"] - ece["low"])
