@@ -110,8 +110,8 @@ def seed_list(seeds: Sequence[int]) -> str:
 def interval(seeds: float) -> str:
     """What a comparison's interval covers."""
     if seeds > 1:
-        return "Means over seeds; a 95% interval covers the test rows and the seeds"
-    return "With one seed, a 95% interval covers the test rows only"
+        return "Means over seeds; a 95% interval covers the rows and the seeds"
+    return "With one seed, a 95% interval covers the rows only"
 
 
 def of_predictions(manifest: Manifest, arm: str, split: str, seed: int) -> str:

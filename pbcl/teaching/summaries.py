@@ -74,11 +74,11 @@ def finding(
     except (InputError, KeyError):
         say(f"**Not recorded:** this run does not compare {arm} with {against} in {name}.")
         return
-    than = "and" if direction(row) == UNCLEAR else "than"
+    first, second = ("between", "and") if direction(row) == UNCLEAR else ("for", "than for")
     covers = f"over rows and {seeds} seeds" if seeds > 1 else "over rows only, from one seed"
     say(
         f"{where and f'{where}: '}{name} on {split} is **{direction(row)}** "
-        f"for {arm} ({level(row['b'], share)}) {than} for {against} ({level(row['a'], share)}). "
+        f"{first} {arm} ({level(row['b'], share)}) {second} {against} ({level(row['a'], share)}). "
         f"The change is {change(row['difference'], share)}{' points' if share else ''}, with a "
         f"95% interval of {interval(row, share)} {covers}. "
         f"What differs is {compared.attrs['differs_in']}."
@@ -136,7 +136,7 @@ def examples(predictions: Predictions, category: str | None = None, count: int =
         "Premise": np.asarray(predictions.premises)[rows],
         "Hypothesis": np.asarray(predictions.hypotheses)[rows],
         "Label": classes[predictions.labels[rows]],
-        "Predicted": classes[predictions.predicted[rows]],
+        "Prediction": classes[predictions.predicted[rows]],
         "Confidence": predictions.confidence[rows],
     }
     table(pd.DataFrame(columns), source=predictions.source)

@@ -62,7 +62,7 @@ def test_names_stay_text_in_markdown(own):
 def test_a_latex_table_states_its_seeds_and_interval_and_compiles(own, tmp_path):
     table = pbcl.report(own, arm=AWKWARD, against="control+T", format="latex")
     assert r"\caption{a\_b \& 50\% against control+T on test, with 2 seeds." in table
-    assert r"95\% interval covers the test rows and the seeds" in table and r"\toprule" in table
+    assert r"95\% interval covers the rows and the seeds" in table and r"\toprule" in table
     if not shutil.which("pdflatex"):
         pytest.skip("TeX is not installed")
     table += pbcl.report(own, arm=WORSE, format="latex")
