@@ -7,18 +7,29 @@ addEventListener("DOMContentLoaded", () => {
       const spread = [...row.cells].flatMap((cell) => Array(cell.colSpan).fill(cell.textContent.trim()));
       spread.forEach((name, column) => name && (names[column] ??= []).push(name));
     }
-    return Array.from(names, (parts) => parts?.join(": ") ?? "");
+    return Array.from(names, (parts) => ({ name: parts?.at(-1) ?? "", group: parts?.at(-2) }));
+  };
+  // A heading over several columns gets a line of its own, which shows only in a block.
+  const nameGroups = (row) => {
+    let last;
+    for (const cell of row.querySelectorAll("td[data-group]:not(.blank)")) {
+      if (cell.dataset.group === last) continue;
+      last = cell.dataset.group;
+      cell.before(Object.assign(document.createElement("td"), { className: "group", textContent: last }));
+    }
   };
   for (const table of document.querySelectorAll("article table:has(thead)")) {
     const names = columnNames(table);
     for (const row of table.tBodies[0].rows) {
       // From the right, because a heading that spans rows leaves later rows short on the left.
       [...row.cells].forEach((cell, index) => {
-        cell.dataset.column = names.at(index - row.cells.length);
+        const { name, group } = names.at(index - row.cells.length);
+        Object.assign(cell.dataset, { column: name }, group && { group });
         cell.classList.toggle("long", cell.textContent.length > 25);
         cell.classList.toggle("unbroken", !/[a-z(]/i.test(cell.textContent));
         cell.classList.toggle("blank", /^[–\s]*$/.test(cell.textContent));
       });
+      nameGroups(row);
     }
     const fit = () => {
       const room = table.parentElement;

@@ -148,6 +148,17 @@ def test_a_verdict_is_under_its_name_on_a_phone(browse):
     assert re.match("Kept|Open|Over", verdict.inner_text())
 
 
+def test_a_heading_over_several_columns_is_said_once_on_a_phone(browse):
+    tab, home, _ = browse
+    tab.goto(f"{home}book/replicate.html")
+    row = tab.locator("table.stacked tbody tr").first
+    cells = row.locator("td").evaluate_all(
+        "all => all.map(td => td.dataset.column ?? td.innerText)"
+    )
+    arms = ["control", "contrastive", "change"]
+    assert cells == ["This run", *arms, "95% interval", "The paper", *arms]
+
+
 @pytest.mark.parametrize("theme", ["light", "dark"])
 def test_a_word_that_was_searched_for_is_dark_on_light(browse, theme):
     tab, home, _ = browse
