@@ -29,12 +29,8 @@ the paper's two stages: {model}, {rows:,} rows of SNLI, {seeds} seeds. Brackets 
 """
 
 
-def arms_of(study: pbcl.Run) -> list[str]:
-    return [arm for arm in ARMS if arm.removesuffix("+T") in study.arms]
-
-
 def changes(study: pbcl.Run, metric: str) -> pd.DataFrame:
-    rows = {ARMS[arm]: study.compare("control", arm).loc[metric] for arm in arms_of(study)}
+    rows = {ARMS[arm]: study.compare("control", arm).loc[metric] for arm in ARMS}
     return pd.DataFrame(rows).T
 
 
@@ -80,7 +76,7 @@ def main() -> None:
         "Change in accuracy, in points\nright is better": 100 * changes(study, "accuracy"),
     }
     source = "Against the control, on SNLI test. Bars are 95% intervals over rows and seeds."
-    figure = plot_intervals(panels, source, palette(arms_of(study)).values())
+    figure = plot_intervals(panels, source, palette(list(ARMS)).values())
     figure.fit(figure.get_figwidth(), 2.4)  # each name takes two lines
     figure.savefig(ROOT / FIGURE, dpi=130)
     readme.write_text(BLOCK.sub(lambda _: headline(study), readme.read_text("utf-8")), "utf-8")

@@ -17,7 +17,7 @@ OLDER_SETTINGS = {"frozen": False, "redraw": False, "fast": True, "precision": N
 RELEASED_CODE = {
     *("1079226584cac27f", "bf5904845a7ec57c", "5e361588e046c6de"),  # format 1
     *("e928937e60589e69", "729b235250c81e82"),  # format 2
-    *("c8d833049aa50b9d", "3ca348a6c6bd78eb"),  # format 3
+    *("c8d833049aa50b9d", "3ca348a6c6bd78eb", "f680225a17db173f"),  # format 3
 }
 BINS = 10
 KEYS = ["arm", "against", "split", "seeds"]

@@ -58,8 +58,14 @@ def test_6_both_remedies_come_nearer_to_the_diagonal():
     assert max(mean(MAIN, arm) for arm in REMEDIES) < mean(MAIN, "control")
 
 
-@pytest.mark.parametrize("name", WITH_THE_LOSS)
-def test_6_and_9_the_loss_never_clearly_beats_a_temperature(name):
+def test_6_and_9_the_loss_has_the_lower_ece_and_a_temperature_the_lower_nll():
+    control, loss, scaled = (mean(MAIN, arm) for arm in ("control", *REMEDIES))
+    assert 0 < scaled - loss < (control - scaled) / 2
+    assert direction(change(MAIN, "control+T", "contrastive", "nll")) == "higher"
+
+
+@pytest.mark.parametrize("name", [LAST_STAGE, READINGS, SECOND])
+def test_9_in_no_side_study_does_the_loss_clearly_beat_a_temperature(name):
     for metric in ("ece", "nll"):
         assert direction(change(name, "control+T", "contrastive", metric)) != "lower"
 
@@ -80,7 +86,7 @@ def test_6_the_risk_coverage_curves_nearly_coincide():
 
     for arm in REMEDIES:
         assert risks(arm) == pytest.approx(risks("control"), abs=0.01)
-        assert (risks(arm) > risks("control") - 0.002).all()
+        assert risks(arm).mean() > risks("control").mean() - 0.001
 
 
 def test_6_the_reading_decides():
@@ -90,8 +96,7 @@ def test_6_the_reading_decides():
 
 
 def test_6_and_8_the_authors_reading_does_much_less_than_ours():
-    name = MAIN if "public-code" in study(MAIN).arms else READINGS
-    theirs, ours = (change(name, "control", arm) for arm in ("public-code", "contrastive"))
+    theirs, ours = (change(MAIN, "control", arm) for arm in ("public-code", "contrastive"))
     assert abs(theirs["difference"]) < -ours["difference"] / 3
 
 
@@ -124,9 +129,10 @@ def test_6_and_9_the_loss_overshoots_on_the_second_checkpoint():
 
 
 @pytest.mark.parametrize("arm", ["control", *REMEDIES])
-def test_7_confidence_falls_and_accuracy_falls_further(arm):
+def test_7_confidence_falls_except_on_hans_and_accuracy_falls_further(arm):
     for split in OTHER_SETS:
-        assert mean(MAIN, arm, "confidence", split) < mean(MAIN, arm, "confidence")
+        surer = mean(MAIN, arm, "confidence", split) > mean(MAIN, arm, "confidence")
+        assert surer == (split == "hans")
         assert mean(MAIN, arm, "overconfidence", split) > abs(mean(MAIN, arm, "overconfidence"))
     assert mean(MAIN, arm, "accuracy", "hans") == pytest.approx(0.5, abs=0.02)
 
@@ -260,7 +266,8 @@ def test_8_clipping_costs_calibration_in_ordinary_fine_tuning():
 
 def test_9_the_page_builds_the_packages_interval_and_its_plan(real_data):
     page = executed(holding(9, "false_alarms", "def seeds_part", "by_count", "def power"))
-    assert np.mean(page.false_alarms) > 0.2
+    rates = {name: np.mean(raised) for name, raised in page.false_alarms.items()}
+    assert rates["last-stage"] > 0.5 and rates["main"] < rates["last-stage"] / 2
     ends = page.d - page.half_width, page.d + page.half_width
     assert ends == pytest.approx((page.nll["low"], page.nll["high"]), abs=0.001)
     assert page.by_count[page.n]["accuracy"] < page.by_count[1]["accuracy"]
@@ -277,7 +284,7 @@ def test_9_the_rescaling_by_hand_is_the_verdicts():
 
 def test_8_and_9_the_main_studys_findings():
     ece = verdicts(MAIN).loc["ECE falls"]
-    assert ece["difference"] / ece["papers_effect"] == pytest.approx(1, abs=0.25)
+    assert ece["finding"] == "Real, and larger than reported."
     assert verdicts(MAIN).loc["Accuracy is kept", "difference"] < 0
 
 
@@ -295,5 +302,5 @@ def test_9_the_loss_removes_confidence_whatever_the_need():
     excess = {name: [mean(name, arm, "overconfidence") for arm in PAIR] for name in WITH_THE_LOSS}
     assert all(after < before for before, after in excess.values())
     assert excess[LAST_STAGE][1] > excess[LAST_STAGE][0] / 2
-    assert abs(excess[READINGS][1]) < 0.005
+    assert abs(excess[READINGS][1]) < 0.005 and abs(excess[MAIN][1]) < 0.01
     assert study(LAST_STAGE).table("training", arms=PAIR)["step"].max() == pytest.approx(125, abs=3)

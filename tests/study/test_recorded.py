@@ -73,6 +73,17 @@ def test_a_study_is_as_large_as_the_manual_says(name, model, rows, seeds, arms, 
     assert {counts[arm, split] for arm in arms for split in splits} == {seeds}
 
 
+def test_the_main_study_is_as_large_as_the_manual_says():
+    study = pbcl.load_run("recorded")
+    settings, data = study.manifest["settings"], study.manifest["data"]
+    assert (settings["model"], settings["redraw"], settings["frozen"]) == (MINILM, True, False)
+    partial = {name: one["rows"] for name, one in data.items() if one["rows"] < one["available"]}
+    assert partial == {"train": 70_000, "mnli": 2_000, "hans": 2_000}
+    seeds = study.table("metrics").groupby(["arm", "split"])["seed"].agg(tuple)
+    arms, splits = [*PAPER_ARMS, "public-code"], [*IN_DOMAIN, *BEYOND_SNLI]
+    assert {seeds[arm, split] for arm in arms for split in splits} == {(0, 1, 2)}
+
+
 def test_the_studies_are_small():
     files = [file for name in STUDIES for file in (HOME / name).iterdir()]
     assert sum(file.stat().st_size for file in files) <= 12_000_000
