@@ -51,7 +51,8 @@ def test_2_every_baseline_is_overconfident_at_the_papers_rate(study):
 def test_4_in_every_seed_the_loss_lowers_confidence_and_ece(study):
     control, contrastive = by_seed(study, "control"), by_seed(study, "contrastive")
     assert (contrastive["confidence"] < control["confidence"]).all()
-    assert (contrastive["ece"] < control["ece"]).all()
+    gains = control["ece"] - contrastive["ece"]
+    assert gains.min() > gains.max() / 2 > 0
 
 
 def test_5_neither_the_near_twins_nor_anli_clearly_gain(study):
