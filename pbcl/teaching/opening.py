@@ -96,6 +96,11 @@ class _WithOtherRows(_Study):
         super().__init__(folder)
         self.rows = rows
 
+    @property
+    def seeds(self) -> list[int]:
+        """Those that the stand-in has too, since it supplies their rows."""
+        return [seed for seed in super().seeds if seed in self.rows.seeds]
+
     def predictions(
         self, arm: str, split: str = "validation", seed: int | None = None
     ) -> Predictions:
