@@ -76,7 +76,7 @@ def main() -> None:
         "Change in accuracy, in points\nright is better": 100 * changes(study, "accuracy"),
     }
     source = "Against the control, on SNLI test. Bars are 95% intervals over rows and seeds."
-    figure = plot_intervals(panels, source, palette(list(ARMS)).values())
+    figure = plot_intervals(panels, source, palette(ARMS).values())
     figure.fit(figure.get_figwidth(), 2.4)  # each name takes two lines
     figure.savefig(ROOT / FIGURE, dpi=130)
     readme.write_text(BLOCK.sub(lambda _: headline(study), readme.read_text("utf-8")), "utf-8")
