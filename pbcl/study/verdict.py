@@ -150,7 +150,8 @@ def _finding(
             return "Kept, to within half a point.", nan
         if row["high"] < -ACCURACY_TOLERANCE:
             return "Over half a point lost.", nan
-        return _open("half a point may be lost", seeds_to_decide(row, [-ACCURACY_TOLERANCE]))
+        doubt = "some is lost, perhaps half a point" if real else "half a point may be lost"
+        return _open(doubt, seeds_to_decide(row, [-ACCURACY_TOLERANCE]))
     reported = "the gain we ask for" if claim is WEIGHTS_HELP else "reported"
     if real and row["difference"] * effect < 0:
         return "Real, but in the opposite direction.", nan

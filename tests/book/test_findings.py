@@ -61,7 +61,8 @@ def test_6_both_remedies_come_nearer_to_the_diagonal():
 def test_6_and_9_the_loss_has_the_lower_ece_and_a_temperature_the_lower_nll():
     control, loss, scaled = (mean(MAIN, arm) for arm in ("control", *REMEDIES))
     assert 0 < scaled - loss < (control - scaled) / 2
-    assert direction(change(MAIN, "control+T", "contrastive", "nll")) == "higher"
+    for metric, expected in {"ece": "lower", "nll": "higher", "accuracy": "lower"}.items():
+        assert direction(change(MAIN, "control+T", "contrastive", metric)) == expected
 
 
 @pytest.mark.parametrize("name", [LAST_STAGE, READINGS, SECOND])
@@ -146,8 +147,9 @@ def test_7_and_9_on_anli_every_arm_guesses_and_claims_to_be_right():
 
 def test_7_no_set_gains_accuracy_and_all_lose_ece():
     for split in ["test", *OTHER_SETS]:
-        assert direction(change(MAIN, *PAIR, "accuracy", split)) != "higher"
-        assert change(MAIN, *PAIR, "ece", split)["difference"] < 0
+        expected = "lower" if split in ("test", "contrast") else UNCLEAR
+        assert direction(change(MAIN, *PAIR, "accuracy", split)) == expected
+        assert direction(change(MAIN, *PAIR, "ece", split)) == "lower"
 
 
 def test_7_both_arms_suffer_most_when_the_premise_changes():
@@ -285,7 +287,9 @@ def test_9_the_rescaling_by_hand_is_the_verdicts():
 def test_8_and_9_the_main_studys_findings():
     ece = verdicts(MAIN).loc["ECE falls"]
     assert ece["finding"] == "Real, and larger than reported."
-    assert verdicts(MAIN).loc["Accuracy is kept", "difference"] < 0
+    accuracy = verdicts(MAIN).loc["Accuracy is kept"]
+    assert accuracy["low"] < -0.005 < accuracy["high"] < 0
+    assert accuracy["finding"].startswith("Open: some is lost, perhaps half a point.")
 
 
 def test_9_the_side_studies_disagree_about_ece_and_none_has_the_papers_nll():

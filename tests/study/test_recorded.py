@@ -81,7 +81,7 @@ def test_the_main_study_is_as_large_as_the_manual_says():
     assert partial == {"train": 70_000, "mnli": 2_000, "hans": 2_000}
     seeds = study.table("metrics").groupby(["arm", "split"])["seed"].agg(tuple)
     arms, splits = [*PAPER_ARMS, "public-code"], [*IN_DOMAIN, *BEYOND_SNLI]
-    assert {seeds[arm, split] for arm in arms for split in splits} == {(0, 1, 2)}
+    assert {seeds[arm, split] for arm in arms for split in splits} == {(0, 1, 2, 3, 4)}
 
 
 def test_the_studies_are_small():
