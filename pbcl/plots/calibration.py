@@ -153,6 +153,7 @@ def _risk_bars(axis: Axes, points: dict[str, pd.Series], threshold: float, limit
     axis.set_title(f"Abstaining below {threshold:g}", size=10.5)
     axis.set(xlim=(0, limit), ylim=(len(points) - 0.6, -0.7), yticks=[])
     axis.set_xlabel(f"Risk\n{promise}" if 1 - threshold <= limit else "Risk\n")
+    axis.locator_params(axis="x", nbins=4)
     axis.xaxis.set_major_formatter(PercentFormatter(1))
 
 

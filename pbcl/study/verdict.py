@@ -108,7 +108,7 @@ def verdict(run: Run, split: str | None = None) -> pd.DataFrame:
             side, study, where = load_run(SIDE_STUDY), STUDIES[SIDE_STUDY], "test"
             changes = paper.paper_changes(side, where, claim.against)
             rests_on = captions.source(side.manifest, [where], changes.attrs["seeds"])
-            borrowed = f". The weights' claim rests on {study}: {rests_on}"
+            borrowed = f". The weights' claim rests on a side study: {rests_on}"
         elif len(changes):
             arms = "contrastive", claim.against
             parts.append(captions.TablePart(arms, where, changes.attrs["seeds"]))

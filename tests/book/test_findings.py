@@ -273,6 +273,7 @@ def test_9_the_page_builds_the_packages_interval_and_its_plan(real_data):
     ends = page.d - page.half_width, page.d + page.half_width
     assert ends == pytest.approx((page.nll["low"], page.nll["high"]), abs=0.001)
     assert page.by_count[page.n]["accuracy"] < page.by_count[1]["accuracy"]
+    assert all(page.by_count[page.n][one] > 0.9 * page.by_count[2][one] for one in ("ece", "nll"))
     trial = dict(page.nll, seeds=page.n)
     for effect in (0.05, 0.015):
         assert page.seeds_for(effect) == pytest.approx(seeds_for_power(trial, -effect), abs=1)
@@ -295,6 +296,7 @@ def test_8_and_9_the_main_studys_findings():
 def test_9_the_side_studies_disagree_about_ece_and_none_has_the_papers_nll():
     ece = {name: verdicts(name).loc["ECE falls"] for name in WITH_THE_LOSS}
     assert ece[LAST_STAGE]["finding"] == "Real, and smaller than reported."
+    assert verdicts(LAST_STAGE).loc["Accuracy is kept", "finding"].startswith("Kept")
     assert ece[READINGS]["finding"] == "Real, and larger than reported."
     assert ece[SECOND]["difference"] > 0 and ece[SECOND]["size_ruled_out"]
     for name in WITH_THE_LOSS:
