@@ -14,7 +14,7 @@ from scipy.special import ndtri
 import pbcl
 from pbcl.analysis.comparison import differences
 from pbcl.analysis.grouping import row_groups
-from pbcl.analysis.metrics import METRICS
+from pbcl.metrics import METRICS
 
 MANY_PREMISES = 300_000  # stands for all rows that could ever be drawn
 PREMISES = 600  # of a test set

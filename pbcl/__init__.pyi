@@ -4,12 +4,10 @@ from .analysis.calibrators import load_calibrator as load_calibrator
 from .analysis.comparison import compare as compare
 from .analysis.cross_validation import compare_calibrators as compare_calibrators
 from .analysis.intervals import score_intervals as score_intervals
-from .analysis.metrics import compute_metrics as compute_metrics
-from .analysis.metrics import reliability as reliability
-from .analysis.metrics import score as score
+from .analysis.rules import Rule as Rule
+from .analysis.rules import load_rule as load_rule
 from .analysis.slices import score_classes as score_classes
 from .analysis.slices import score_slices as score_slices
-from .analysis.temperature import fit_temperature as fit_temperature
 from .analysis.thresholds import fit_conformal as fit_conformal
 from .analysis.thresholds import fit_threshold as fit_threshold
 from .bundling import bundle as bundle
@@ -21,6 +19,9 @@ from .data.prediction_files import apply_temperature as apply_temperature
 from .data.prediction_files import load_predictions as load_predictions
 from .data.prediction_files import save_predictions as save_predictions
 from .loss import BundleLoss as BundleLoss
+from .loss import hinges as hinges
+from .metrics import reliability as reliability
+from .metrics import score as score
 from .plots.calibration import plot_abstention as plot_abstention
 from .plots.calibration import plot_confidence as plot_confidence
 from .plots.calibration import plot_reliability as plot_reliability
@@ -37,6 +38,9 @@ from .study.report import report as report
 from .study.run import Run as Run
 from .study.run import load_run as load_run
 from .study.verdict import verdict as verdict
+from .temperature import fit_temperature as fit_temperature
+from .training.evaluation import compute_metrics as compute_metrics
+from .training.fast import speed_up as speed_up
 from .training.folding import fold_calibrator as fold_calibrator
 from .training.inference import predict as predict
 from .training.recipe import Arm as Arm

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pbcl.classes import NO_LABEL, TWO_CLASSES, nli_class, nli_order
-from pbcl.support.messages import InputError, RowError, quoted
+from pbcl.errors import InputError, RowError, option, quoted
 
 MAX_LOGIT = 1e100  # far below where differences overflow
 STANDS_FOR_INFINITY = -1e25  # such as a float's lowest value, or the -1e30 of older files
@@ -80,7 +80,9 @@ def logits_of_probabilities(probabilities: np.ndarray) -> np.ndarray:
     if len(outside := np.argwhere((matrix < 0) | (matrix > 1 + allowance))):
         row, column = outside[0]
         cause = f"the probability {matrix[row, column]:g} is not between 0 and 1."
-        raise RowError(int(row), f"{cause} Divide percentages by 100; for logits, give `kind`.")
+        raise RowError(
+            int(row), f"{cause} Divide percentages by 100; for logits, give {option('kind')}."
+        )
     sums = matrix.sum(axis=1)
     if (off := np.abs(sums - 1) > allowance).any():
         row = int(off.argmax())

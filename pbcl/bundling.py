@@ -9,7 +9,7 @@ from numbers import Integral
 
 import numpy as np
 
-from pbcl.support.messages import InputError
+from pbcl.errors import InputError
 
 FEW_PAIRED_ROWS = 0.25
 

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from pbcl.support.messages import InputError, quoted
+from pbcl.errors import InputError, option, quoted
 
 CLASSES = ("entailment", "neutral", "contradiction")
 NON_ENTAILMENT = "non-entailment"  # HANS does not tell neutral from contradiction
@@ -95,7 +95,11 @@ def calibrator_columns(fitted: Sequence[str], classes: Sequence[str], any_order:
     raise InputError(
         f"The calibrator was fitted on the classes {quoted(', '.join(fitted))}, not on "
         f"{quoted(', '.join(classes))}."
-        + (" If they are the same, name the numbered ones with `classes`." if is_unnamed else "")
+        + (
+            f" If they are the same, name the numbered ones with {option('classes')}."
+            if is_unnamed
+            else ""
+        )
     )
 
 
@@ -105,9 +109,13 @@ def checkpoint_classes(own: Sequence[str], classes: Sequence[str] | None) -> lis
         return list(own)
     given, in_order = list(map(str, classes)), list(range(len(own)))
     if not len(own) == len(given) == len(set(given)):
-        raise InputError(f"`classes` must name each of the model's {len(own)} classes once.")
+        raise InputError(
+            f"{option('classes')} must name each of the model's {len(own)} classes once."
+        )
     if not numbered(own) and matching_columns(given, own) not in (None, in_order):
-        raise InputError(f"`classes` contradicts the model's own order, {quoted(', '.join(own))}.")
+        raise InputError(
+            f"{option('classes')} contradicts the model's own order, {quoted(', '.join(own))}."
+        )
     return given
 
 
@@ -130,8 +138,8 @@ def nli_checkpoint_classes(
         expected = CLASSES if len(own) == 3 else TWO_CLASSES
         raise InputError(
             f"{model} calls its classes {quoted(', '.join(own))}. Give their order with "
-            f"`classes`, naming each of {', '.join(expected)} once."
+            f"{option('classes')}, naming each of {', '.join(expected)} once."
         )
     if as_nli(own) not in (None, order):
-        raise InputError(f"`classes` contradicts the names in {model}: {', '.join(own)}.")
+        raise InputError(f"{option('classes')} contradicts the names in {model}: {', '.join(own)}.")
     return order

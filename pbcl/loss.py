@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pbcl.settings import valid_setting
-from pbcl.support.messages import InputError
+from pbcl.errors import InputError, one_of, within
 
 IGNORED = -100  # the label of a row that only fills a batch, as in torch's cross_entropy
 PAPER_BATCH_SIZE = 32
+REDUCTIONS = ("sum", "mean", "hinge_mean")
 
 SCORES: dict[str, Callable[[Tensor], Tensor]] = {
     "log_prob": lambda logits: logits.log_softmax(dim=1),
@@ -57,10 +57,11 @@ class BundleLoss(torch.nn.Module):
     ) -> None:
         super().__init__()
         self.alpha, self.margin = alpha, margin
-        self.score, self.reduction = score, reduction
-        for name in ("alpha", "margin", "score", "reduction"):
-            value = getattr(self, name)  # a number may be a tensor, to be learned
-            valid_setting(name, value.item() if isinstance(value, Tensor) else value)
+        self.score = one_of("score", score, list(SCORES))
+        self.reduction = one_of("reduction", reduction, REDUCTIONS)
+        # Either number may be a tensor, to be learned.
+        within("alpha", alpha.item() if isinstance(alpha, Tensor) else alpha, 0, 1)
+        within("margin", margin.item() if isinstance(margin, Tensor) else margin, 0)
 
     def forward(self, logits: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
         parts = self.parts(logits, labels, weights)

@@ -7,7 +7,7 @@ import numpy as np
 
 from pbcl.arrays import rounding_allowance
 from pbcl.classes import is_integer
-from pbcl.support.messages import InputError, declaration
+from pbcl.errors import InputError, option
 
 TOO_MANY_FOR_CHANCE = 20  # rows
 SURELY_ALL_CLASSES = 30  # so many rows of three-class data all but never lack a class
@@ -30,8 +30,8 @@ def refuse_probabilities_as_logits(scores: np.ndarray) -> None:
     else:
         return
     raise InputError(
-        f"{sign}. If they are probabilities, declare {declaration(kind='probabilities')}; "
-        f"if they are logits, {declaration(kind='logits')}."
+        f"{sign}. If they are probabilities, declare {option('kind', 'probabilities')}; "
+        f"if they are logits, {option('kind', 'logits')}."
     )
 
 
@@ -46,7 +46,7 @@ def refuse_undeclared_mask(logits: np.ndarray) -> None:
         value = int(lowest) if lowest.is_integer() else lowest
         raise InputError(
             f"the score {value} lies far below all others. If it rules a class out, declare "
-            f"{declaration(mask=value)}; if it is a real logit, {declaration(mask=-np.inf)}."
+            f"{option('mask', value)}; if it is a real logit, {option('mask', -np.inf)}."
         )
 
 
@@ -67,7 +67,7 @@ def refuse_scores_of_own_answers(rows: Any, is_one_score: bool, cure: str) -> No
     else:
         return
     if rows.confidence.mean() - rows.correct.mean() > SUSPICIOUS_EXCESS:
-        believed = declaration(classes=as_declared(rows.classes))
+        believed = option("classes", as_declared(rows.classes))
         raise InputError(f"{sign}. {other}. If the classes are fixed, declare {believed}.")
 
 
@@ -130,6 +130,6 @@ def refuse_other_order(rows: Any, listing: Sequence[int] = (), by_column: bool =
         raise InputError(
             f"the accuracy is {rows.correct.mean():.2f}, but "
             f"{(better[labels] == predicted).mean():.2f} with the classes in another order. "
-            f"For that order, declare {declaration(classes=other)}; if the model is really so "
-            f"wrong, {declaration(classes=same)}."
+            f"For that order, declare {option('classes', other)}; if the model is really so "
+            f"wrong, {option('classes', same)}."
         )

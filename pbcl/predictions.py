@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from pbcl import arrays, misreadings
 from pbcl.arrays import as_array, as_floats, log_softmax, logit_matrix
 from pbcl.classes import CLASSES, TWO_CLASSES, nli_order, plain
-from pbcl.support.messages import InputError, RowError, declaration, quoted
+from pbcl.errors import InputError, RowError, option, quoted
 
 NOT_GIVEN: Any = ...
 KINDS = ("logits", "probabilities")
@@ -150,6 +150,11 @@ class Predictions:
         return self._labels
 
     @property
+    def masked(self) -> np.ndarray:
+        """Which scores rule their class out. Any other logit of -inf is a probability of 0."""
+        return np.isneginf(self.logits)
+
+    @property
     def probabilities(self) -> np.ndarray:
         """The softmax of the logits, in float64."""
         return np.exp(log_softmax(self.logits))
@@ -258,7 +263,7 @@ class Predictions:
                 raise InputError("There are no rows with a label.")
             signed = misreadings.signed_labels(count := len(classes))
             if counts_columns and not nli_order(classes) and set(np.unique(labels)) == set(signed):
-                cures = declaration(classes=signed), declaration(classes=list(range(count)))
+                cures = option("classes", signed), option("classes", list(range(count)))
                 raise misreadings.minus_one_in_doubt(count, *cures)
             self._keep(np.flatnonzero(self._labels != -1))
             self.dropped = dropped
@@ -266,8 +271,9 @@ class Predictions:
         if may_be_nli and misreadings.lacks_third_class(self.logits, self.labels, third=2):
             raise InputError(
                 "there are three classes, but the labels are only 0 and 1. If they say entailed or "
-                "not, write them as entailment and not_entailment, and name the `classes`. If they "
-                f"count the columns, declare {declaration(classes=[0, 1, 2])}."
+                f"not, write them as entailment and not_entailment, and name the "
+                f"{option('classes')}. If they "
+                f"count the columns, declare {option('classes', [0, 1, 2])}."
             )
         if not is_declared:
             misreadings.refuse_other_order(self)
@@ -291,8 +297,10 @@ class NoSuchRow(InputError, IndexError):
     """Also an IndexError, which is what ends a loop over the rows."""
 
 
-def as_predictions(given: Any) -> Predictions:
+def as_predictions(given: Any, labels: Any = None) -> Predictions:
     """What a public function was given in the place of `Predictions`."""
+    if labels is not None:
+        return Predictions(given, labels)
     if isinstance(given, Predictions):
         return given
     if _is_trainers(given):
@@ -307,7 +315,7 @@ def as_predictions(given: Any) -> Predictions:
 def as_logits(scores: np.ndarray, kind: str | None, mask: float | None) -> np.ndarray:
     """Scores of the declared kind as logits. What is not declared must be beyond doubt."""
     if kind not in (None, *KINDS):
-        raise InputError(f"`kind` is {' or '.join(KINDS)}, not {quoted(kind)}.")
+        raise InputError(f"{option('kind')} is {' or '.join(KINDS)}, not {quoted(kind)}.")
     if mask is not None:
         scores = np.where(scores == mask, -np.inf, scores)
     if kind == "probabilities":

@@ -26,14 +26,14 @@ def test_imports_form_no_circle():
 
 # Each may import only itself and what stands before it.
 LAYERS = """
-support classes stopwords bundling weighting settings loss arrays misreadings predictions data
-analysis plots audit training study cli __main__ teaching
+errors support classes bundling weighting loss arrays misreadings predictions metrics
+temperature data analysis plots training study cli __main__ teaching
 """
 
 
 def test_imports_follow_the_data():
     def layer(module):
-        return LAYERS.split().index(module.replace("data.stopwords", "stopwords").split(".")[1])
+        return LAYERS.split().index(module.split(".")[1])
 
     uses = [(m, name) for m in FILES if m != "pbcl" for name in imported(m) if name != "pbcl"]
     assert [(user, used) for user, used in uses if layer(used) > layer(user)] == []

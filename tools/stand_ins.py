@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from pbcl.support.messages import Unreachable
+from pbcl.errors import Unreachable
 
 # Every download passes through one of these. Each fails with False, None or Unreachable.
 GATES = {

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from pbcl.analysis.grouping import row_shares
 from pbcl.analysis.intervals import BinGaps
-from pbcl.analysis.metrics import bin_edges, bin_numbers, row_scores
+from pbcl.metrics import bin_edges, bin_numbers, row_scores
 from pbcl.predictions import Predictions
+from pbcl.temperature import row_shares
 
 CHUNK_DRAWS = 500_000
 

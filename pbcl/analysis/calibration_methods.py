@@ -12,9 +12,9 @@ from scipy.optimize import isotonic_regression, minimize
 from scipy.special import log_expit
 from threadpoolctl import threadpool_limits
 
-from pbcl.analysis.temperature import FitRows, best_temperature
 from pbcl.arrays import log_softmax
-from pbcl.support.messages import InputError, quoted
+from pbcl.errors import InputError, quoted
+from pbcl.temperature import FitRows, best_temperature
 
 # A weak L2 penalty on the weights of scaled features. It keeps a fit on few rows finite.
 PENALTY = 0.1

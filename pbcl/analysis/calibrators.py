@@ -11,19 +11,19 @@ from numpy.typing import ArrayLike
 
 from pbcl.analysis.calibration_methods import METHODS, Parameters, can_fold, method_named
 from pbcl.analysis.fingerprints import Fingerprint, marked_as_seen
-from pbcl.analysis.metrics import score
-from pbcl.analysis.temperature import (
+from pbcl.arrays import as_floats
+from pbcl.classes import CLASSES, as_nli, calibrator_columns, nli_class, nli_order
+from pbcl.errors import InputError, first_line, quoted
+from pbcl.metrics import score
+from pbcl.predictions import Predictions, as_logits, as_predictions
+from pbcl.support.atomic import atomically, user_path
+from pbcl.temperature import (
     FitRows,
     UselessFit,
     fit_temperature,
     refuse_blind_sharpening,
     rows_to_fit,
 )
-from pbcl.arrays import as_floats
-from pbcl.classes import CLASSES, as_nli, calibrator_columns, nli_class, nli_order
-from pbcl.predictions import Predictions, as_logits, as_predictions
-from pbcl.support.atomic import atomically, user_path
-from pbcl.support.messages import InputError, first_line, quoted
 
 FORMAT = 1
 HARM = 1e-3  # a rise in NLL that is more than the fits' own caution explains

@@ -10,9 +10,8 @@ import pandas as pd
 
 from pbcl.analysis.wordnet import Entry, load_wordnet, look_up
 from pbcl.bundling import contrastive_pairs, premise_key
-from pbcl.data.stopwords import STOPWORDS
 from pbcl.predictions import Predictions
-from pbcl.weighting import overlap, tokens, words
+from pbcl.weighting import STOPWORDS, overlap, tokens, words
 
 NEGATION = re.compile(
     r"\b(no|not|never|none|nobody|noone|nothing|nowhere|neither|nor|cannot|without)\b|n['’]t\b",

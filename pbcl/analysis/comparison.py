@@ -13,15 +13,15 @@ from pbcl.analysis.grouping import (
     effective_count,
     effective_groups,
     row_groups,
-    row_shares,
     student_factor,
 )
 from pbcl.analysis.intervals import FEW_ERRORS, TOO_FEW_ERRORS, BinGaps, Z, effective_errors
-from pbcl.analysis.metrics import METRICS
 from pbcl.analysis.pairing import paired
 from pbcl.analysis.seeds import seed_half_width, shared_by_seeds
+from pbcl.errors import InputError
+from pbcl.metrics import METRICS
 from pbcl.predictions import Predictions, as_predictions
-from pbcl.support.messages import InputError
+from pbcl.temperature import row_shares
 
 MAX_RESAMPLES = 1_000_000
 MANY_ERRORS = 200  # from here on, Student's t would widen an interval by under 2%

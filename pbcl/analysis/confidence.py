@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from pbcl.analysis.metrics import EDGE_TOLERANCE, bin_numbers
+from pbcl.metrics import EDGE_TOLERANCE, bin_numbers
 from pbcl.predictions import Predictions
 
 EDGES = np.array([0, 0.8, 0.9, 0.95, 0.99, 1])

@@ -10,13 +10,14 @@ import pandas as pd
 from pbcl.analysis.calibration_methods import METHODS, can_fold, method_named
 from pbcl.analysis.calibrators import fitted, useful_fit
 from pbcl.analysis.comparison import Resampled
-from pbcl.analysis.grouping import effective_groups, row_groups, row_shares
+from pbcl.analysis.grouping import effective_groups, row_groups
 from pbcl.analysis.intervals import FEW_ERRORS, effective_errors
-from pbcl.analysis.metrics import score
-from pbcl.analysis.temperature import UselessFit, all_scores, rows_to_fit
+from pbcl.errors import InputError, quoted
+from pbcl.metrics import score
 from pbcl.predictions import Predictions, as_predictions
-from pbcl.support.messages import InputError, progress_bar, quoted
+from pbcl.support.progress import progress_bar
 from pbcl.support.wording import bounds, signed
+from pbcl.temperature import UselessFit, all_scores, row_shares, rows_to_fit
 
 DEFAULT, UNCALIBRATED = "temperature", "none"
 JUDGES = {"nll": "NLL", "ece": "ECE", "brier": "Brier score"}

@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from pbcl.analysis.grouping import row_groups, row_shares, standard_error
-from pbcl.analysis.metrics import class_probabilities
+from pbcl.analysis.grouping import row_groups, standard_error
+from pbcl.errors import quoted
+from pbcl.metrics import class_probabilities
 from pbcl.predictions import Predictions
-from pbcl.support.messages import quoted
+from pbcl.temperature import row_shares
 
 # A class is far off if its mean probability misses its share by this much, or by this factor.
 FAR_GAP, FAR_FACTOR = 0.05, 2
@@ -32,7 +33,7 @@ def far_off_class(predictions: Predictions) -> str:
     """A sentence on a class that is far off even after the best temperature, or ""."""
     if predictions.confidence_only or not (before := _far_off(predictions)):
         return ""
-    from pbcl.analysis.temperature import search_temperature  # SciPy's optimisers load slowly
+    from pbcl.temperature import search_temperature  # SciPy's optimisers load slowly
 
     after = _far_off(predictions.with_temperature(search_temperature(predictions)[0]))
     if not (lasting := [column for column in before if column in after]):

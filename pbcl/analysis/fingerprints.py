@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammainc
 
-from pbcl.analysis.temperature import all_scores
 from pbcl.arrays import log_softmax
+from pbcl.errors import InputError
 from pbcl.misreadings import TOO_MANY_FOR_CHANCE
 from pbcl.predictions import IN_SAMPLE, Predictions
-from pbcl.support.messages import InputError
+from pbcl.temperature import all_scores
 
 BY_CHANCE = 0.1  # so small a share of the rows cannot flatter a promise
 FALSE_ALARMS = 1e-4  # how often new rows may be taken for the fitted ones

@@ -5,8 +5,8 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from pbcl.bundling import premise_key
+from pbcl.errors import InputError, option
 from pbcl.predictions import Predictions
-from pbcl.support.messages import InputError, declaration
 
 FEWEST_GROUPS = 20  # on fewer, a "95%" interval holds the truth far less often
 
@@ -19,21 +19,6 @@ def row_groups(*models: Predictions) -> np.ndarray:
         return np.arange(len(models[0]))
     keys = [premise_key(name) or row for row, name in enumerate(names)]
     return pd.factorize(np.array(keys, dtype=object))[0]
-
-
-def row_shares(model: Predictions) -> np.ndarray:
-    """Each row's share of a mean over rows."""
-    weights = np.ones(len(model)) if model.weights is None else model.weights
-    return weights / weights.sum()
-
-
-def row_counts(model: Predictions) -> np.ndarray:
-    """How many rows each is worth in a fit, whatever the weights' unit.
-
-    The lightest counts as one, unless it is far lighter than the rest.
-    """
-    share = row_shares(model)
-    return share / max(share[share > 0].min(), share.mean() / 10)
 
 
 def cautious_counts(model: Predictions) -> np.ndarray:
@@ -56,8 +41,10 @@ def effective_groups(share: np.ndarray, group: np.ndarray) -> float:
         count = int(group.max()) + 1
         unit = "rows" if count == len(group) else "premises or groups"
         uneven = f", so unequal that they are worth {worth:.0f}" if round(worth) < count else ""
-        untie = declaration(columns={"group": None})
-        cure = "" if unit == "rows" else f" If a column `group` ties no rows, give {untie}."
+        untie = option("columns", {"group": None})
+        cure = (
+            "" if unit == "rows" else f" If a column {option('group')} ties no rows, give {untie}."
+        )
         raise InputError(
             f"A 95% interval takes {FEWEST_GROUPS} or more independent rows or groups, and here "
             f"are {count:,} {unit}{uneven}.{cure}"

@@ -11,12 +11,12 @@ from pbcl.analysis.grouping import (
     effective_count,
     effective_groups,
     row_groups,
-    row_shares,
     standard_error,
     student_factor,
 )
-from pbcl.analysis.metrics import RowScores, bin_edges, bin_numbers, row_scores
+from pbcl.metrics import RowScores, bin_edges, bin_numbers, row_scores
 from pbcl.predictions import Predictions, as_predictions
+from pbcl.temperature import row_shares
 
 Z = float(ndtri(0.975))
 FEW_ERRORS = 10

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from pbcl.analysis.grouping import row_shares
 from pbcl.classes import class_name
+from pbcl.errors import InputError, quoted
 from pbcl.predictions import Predictions
-from pbcl.support.messages import InputError, quoted
+from pbcl.temperature import row_shares
 
 TEXTS = ("premise", "hypothesis", "text")
 

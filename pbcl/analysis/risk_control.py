@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import betainc
 
 from pbcl.analysis.grouping import cautious_counts, row_groups
-from pbcl.analysis.metrics import EDGE_TOLERANCE
+from pbcl.metrics import EDGE_TOLERANCE
 from pbcl.predictions import Predictions
 
 

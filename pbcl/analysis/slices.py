@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pbcl.analysis.metrics import bin_mass, calibration_errors, class_bins, score
+from pbcl.errors import InputError, option, quoted
+from pbcl.metrics import bin_mass, calibration_errors, class_bins, score
 from pbcl.predictions import Predictions, as_predictions
-from pbcl.support.messages import InputError, quoted
 
 # On fewer rows, chance alone gives about the ECE of an overconfident model.
 FEW_ROWS = 100
@@ -58,7 +58,9 @@ def slice_rows(
 ) -> Iterator[tuple[Any, Predictions]]:
     """Each value of `by`, with its rows. A slice without any weight is left out."""
     if not isinstance(by, Iterable):
-        raise InputError(f"`by` must name a column or hold one value a row, not be {quoted(by)}.")
+        raise InputError(
+            f"{option('by')} must name a column or hold one value a row, not be {quoted(by)}."
+        )
     by = predictions.column(by) if isinstance(by, str) else by
     values = pd.Series(by.tolist() if hasattr(by, "tolist") else list(by))
     if len(values) != len(predictions):

@@ -11,13 +11,13 @@ import pandas as pd
 
 from pbcl.analysis.fingerprints import refuse_seen
 from pbcl.analysis.grouping import cautious_counts, row_groups
-from pbcl.analysis.metrics import EDGE_TOLERANCE, refuse_confidence_only
 from pbcl.analysis.risk_control import Candidates, fewest_rows
 from pbcl.analysis.slices import slice_rows
 from pbcl.arrays import COARSEST_STEP
 from pbcl.classes import usual_spelling
+from pbcl.errors import InputError, option, quoted
+from pbcl.metrics import EDGE_TOLERANCE, refuse_confidence_only
 from pbcl.predictions import Predictions, as_predictions
-from pbcl.support.messages import InputError, quoted
 
 OFFERED_RISKS = (0.001, 0.002, 0.005, *(percent / 100 for percent in range(1, 100)))
 
@@ -150,7 +150,7 @@ def _refusal(
         return NoPromise(f"{cause} No higher risk can be promised either.")
     lowest = higher[first]
     coverage = answered[candidates.laxest(lowest, doubt)] / answered[-1]
-    offer = f"What can be promised is `risk` {lowest:g}, for {coverage:.0%} of the rows."
+    offer = f"What can be promised is {option('risk')} {lowest:g}, for {coverage:.0%} of the rows."
     return NoPromise(f"{cause} {offer}", lowest)
 
 
@@ -174,7 +174,8 @@ def fit_conformal(predictions: Predictions, risk: float = 0.05) -> dict[str, flo
         raise NoPromise(
             f"{len(predictions):,} rows are too few for sets with a risk of {100 * risk:g}%. That "
             f"takes {math.ceil(1 / risk) - 1:,} rows or groups of equal weight, and these are "
-            f"worth {int(counts.sum() / heaviest):,}. Allow a higher `risk`, or give more rows."
+            f"worth {int(counts.sum() / heaviest):,}. Allow a higher {option('risk')}, or "
+            "give more rows."
         )
     order = np.argsort(of_label)
     first_kept = order[np.searchsorted(np.cumsum(counts[order])[:-1], may_miss, side="right")]
@@ -207,7 +208,9 @@ def _column_of(name: object, rows: Predictions) -> int:
     for spelling in (str, usual_spelling):
         if (wanted := spelling(str(name))) in (names := list(map(spelling, classes))):
             return names.index(wanted)
-    raise InputError(f"`for_class` is {quoted(name)}, not one of {quoted(', '.join(classes))}.")
+    raise InputError(
+        f"{option('for_class')} is {quoted(name)}, not one of {quoted(', '.join(classes))}."
+    )
 
 
 def _check_share(name: str, share: float) -> None:

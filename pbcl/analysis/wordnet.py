@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from pbcl.data.hub import download_failure, offline
-from pbcl.support.messages import notice
+from pbcl.errors import notice
 
 # Behind a proxy NLTK's downloader refuses, so the cure that needs no download comes first.
 REMEDY = (

@@ -9,8 +9,8 @@ import pbcl
 from pbcl.cli.diagrams import check_plot, plot
 from pbcl.cli.options import Words, bins, classes, declared, load, reading, scoring
 from pbcl.cli.printing import show, show_table
+from pbcl.errors import InputError, notice, quoted
 from pbcl.support.atomic import refuse_overwrite, user_path
-from pbcl.support.messages import InputError, channel, notice, quoted
 from pbcl.support.wording import NONE, name_of
 
 SAVED = "a file that calibrate --save wrote"
@@ -132,7 +132,7 @@ def threshold(options: Namespace) -> None:
         return
     slices, by_class = rule.pop("slices", {}), rule.pop("by_class", {})
     if rule["threshold"] is None:
-        print(f"For all rows together: {channel.reword(rule['refusal'])}")
+        print(f"For all rows together: {rule['refusal']}")
     else:
         _show_rule(rule)
     if by_class:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import pbcl
+from pbcl.errors import InputError
 from pbcl.support.atomic import atomically, refuse_overwrite, user_path
-from pbcl.support.messages import InputError
 
 PLOT_FORMATS = (".png", ".svg", ".pdf")
 

@@ -9,8 +9,8 @@ import pbcl
 from pbcl.cli.diagrams import check_plot, plot
 from pbcl.cli.options import classes, columns, fast, load, scoring
 from pbcl.cli.printing import show, show_table
+from pbcl.errors import InputError, notice
 from pbcl.support.atomic import refuse_overwrite, user_path
-from pbcl.support.messages import InputError, notice
 from pbcl.support.wording import name_of
 
 

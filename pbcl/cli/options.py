@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import pbcl
-from pbcl.support.messages import notice
+from pbcl.errors import notice
 
 
 def add_command(

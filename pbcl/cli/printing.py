@@ -4,7 +4,7 @@ import json
 from math import isfinite
 from typing import Any
 
-from pbcl.support.messages import quoted
+from pbcl.errors import quoted
 from pbcl.support.wording import name_of
 
 

@@ -9,10 +9,10 @@ from typing import Any
 import pbcl
 from pbcl.cli.options import Words, classes, columns, fast, load, reading
 from pbcl.cli.printing import show
+from pbcl.errors import InputError, notice, quoted
 from pbcl.study.arms import ARMS, PAPER_ARMS, preset
 from pbcl.study.profiles import PROFILES
 from pbcl.support.atomic import refuse_overwrite
-from pbcl.support.messages import InputError, notice, quoted
 from pbcl.training.recipe import FUNCTIONS, PRECISIONS
 
 

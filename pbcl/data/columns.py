@@ -9,8 +9,8 @@ import numpy as np
 from pbcl.classes import LABEL_COLUMNS, plain
 from pbcl.data.numbers import numbers
 from pbcl.data.table import Table
+from pbcl.errors import InputError, option, quoted
 from pbcl.predictions import WEIGHTS
-from pbcl.support.messages import InputError, declaration, quoted
 
 # Each declared role's columns. An empty tuple says that no column has it.
 Declared: TypeAlias = dict[str, tuple[str, ...]]
@@ -33,11 +33,15 @@ LIKE_WEIGHTS = re.compile(r"w|wt|wgt|ipw|((sample|sampling|row|case|survey|insta
 
 def declared_roles(columns: Mapping[str, Any] | None, roles: Collection[str]) -> Declared:
     if not isinstance(columns or {}, Mapping):
-        raise InputError(f"`columns` maps roles, as in {declaration(columns={'label': 'y'})}.")
+        raise InputError(
+            f"{option('columns')} maps roles, as in {option('columns', {'label': 'y'})}."
+        )
     declared: Declared = {}
     for role, names in (columns or {}).items():
         if plain(role) not in roles:
-            raise InputError(f"`columns` maps {', '.join(roles)} to your names, not {role}.")
+            raise InputError(
+                f"{option('columns')} maps {', '.join(roles)} to your names, not {role}."
+            )
         if not isinstance(names, list | tuple):
             names = str(names or "").split(",") if plain(role) == "scores" else [names or ""]
         declared[plain(role)] = tuple(filter(None, map(plain, names)))
@@ -65,7 +69,7 @@ def read_weights(table: Table, declared: Declared, is_kept: Any = True) -> tuple
         if LIKE_WEIGHTS.fullmatch(name) and name not in taken:
             raise InputError(
                 f"the column {quoted(name)} may say how much each row counts. If so, declare "
-                f"{declaration(columns={'weight': name})}; if not, "
-                f"{declaration(columns={'weight': None})}."
+                f"{option('columns', {'weight': name})}; if not, "
+                f"{option('columns', {'weight': None})}."
             )
     return "", None

@@ -14,7 +14,7 @@ import pyarrow as pa
 from pyarrow import csv as arrow
 
 from pbcl.data.table import IsHeader, Table
-from pbcl.support.messages import RowError
+from pbcl.errors import RowError
 
 HEADER_SEARCH_ROWS = 50
 SEPARATORS = "\t,;|"

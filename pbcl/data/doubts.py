@@ -8,8 +8,8 @@ from pbcl.classes import CLASSES, NON_ENTAILMENT, nli_order
 from pbcl.data.labels import MISSING, label_cells, two_label_columns
 from pbcl.data.scored_table import Labels, ScoredTable
 from pbcl.data.table import Table
+from pbcl.errors import InputError, errors_in, option
 from pbcl.predictions import Predictions
-from pbcl.support.messages import InputError, declaration, errors_in
 
 
 def refuse_misreading(scored: ScoredTable, rows: Predictions) -> None:
@@ -28,7 +28,7 @@ def refuse_misreading(scored: ScoredTable, rows: Predictions) -> None:
             raise InputError(
                 f"{scores.columns[0]} may be each row's confidence in its own answer. If so, "
                 f"{_as_confidence(scored)}. If it is the score of a class, declare "
-                f"{declaration(classes=order.classes)}."
+                f"{option('classes', order.classes)}."
             )
         if scores.is_one or scores.form == "list":
             misreadings.refuse_scores_of_own_answers(rows, scores.is_one, _as_confidence(scored))
@@ -36,7 +36,7 @@ def refuse_misreading(scored: ScoredTable, rows: Predictions) -> None:
             raise InputError(
                 f"{scores.columns[0]} does not decide {scored.role('prediction')}. If it is the "
                 f"confidence in that answer, {_as_confidence(scored)}. If it is the score "
-                f"of {rows.classes[1]}, declare {declaration(classes=order.classes)}."
+                f"of {rows.classes[1]}, declare {option('classes', order.classes)}."
             )
         by_number = order.is_unnamed or not labels.written <= {*order.classes, *MISSING}
         if by_number and rows.three_way is None:
@@ -49,7 +49,7 @@ def _as_confidence(scored: ScoredTable) -> str:
     roles = {"confidence": scored.scores.columns[0]}
     if not (scored.role("prediction") or scored.role("correct")):
         roles["correct"] = scored.labels.column
-    return f"declare {declaration(columns=roles)}"
+    return f"declare {option('columns', roles)}"
 
 
 def _refuse_answers_as_labels(rows: Predictions, label: str) -> None:
@@ -76,8 +76,8 @@ def _refuse_two_way_as_three(rows: Predictions, labels: Labels) -> None:
             two = {"0": CLASSES[0], "1": NON_ENTAILMENT}
         raise InputError(
             "there are three classes, but no label is contradiction. If the labels only say "
-            f"entailed or not, declare what they mean, as in {declaration(labels=two)}; if there "
-            f"are three, {declaration(classes=list(CLASSES))}."
+            f"entailed or not, declare what they mean, as in {option('labels', two)}; if there "
+            f"are three, {option('classes', list(CLASSES))}."
         )
 
 
@@ -102,6 +102,6 @@ def _refuse_idle_class(rows: Predictions, columns: list[str]) -> None:
         real = ",".join(np.array(columns)[~is_idle])
         raise InputError(
             f"{columns[is_idle.argmax()]} counts as a class, but is never the label and never wins."
-            f" If it is no class, declare {declaration(columns={'scores': real})}; if it is one, "
-            f"{declaration(classes=list(rows.classes))}."
+            f" If it is no class, declare {option('columns', {'scores': real})}; if it is one, "
+            f"{option('classes', list(rows.classes))}."
         )

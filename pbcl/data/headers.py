@@ -9,7 +9,7 @@ from pbcl.data.layouts import layout_of
 from pbcl.data.numbers import number, unpacked
 from pbcl.data.scores import score_columns
 from pbcl.data.table import Table
-from pbcl.support.messages import declaration, quoted
+from pbcl.errors import option, quoted
 
 SCORES = "logit_<class> or prob_<class> for each class (or a list in logits or probs)"
 RECIPES = "For a chat API's log-probabilities, see Other layouts in the manual's Data and files."
@@ -61,9 +61,9 @@ class WantedHeader:
             guess["label"] = min(values, key=lambda n: (values[n] < 2, values[n]), default="")
         if not guess or not all(guess.values()):
             return "" if known else RECIPES
-        advice = f"Declare what its columns are, as in {declaration(columns=guess)}."
+        advice = f"Declare what its columns are, as in {option('columns', guess)}."
         if scores == ["confidence"] and label:
-            own = declaration(columns={"correct": label})
+            own = option("columns", {"correct": label})
             advice += f" If {label} says whether the answer was correct, declare {own} instead."
         return advice
 

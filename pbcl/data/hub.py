@@ -9,8 +9,8 @@ from pathlib import Path
 from time import monotonic
 from typing import Any, NamedTuple
 
+from pbcl.errors import Unreachable, first_line
 from pbcl.support.atomic import atomically
-from pbcl.support.messages import Unreachable, first_line
 
 PROBE_SECONDS = 5
 DOWNLOAD_TIMEOUT_SECONDS = 10

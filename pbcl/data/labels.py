@@ -20,8 +20,8 @@ from pbcl.classes import (
 )
 from pbcl.data.columns import NAMES, Declared, role_column
 from pbcl.data.table import Table
+from pbcl.errors import InputError, RowError, option, quoted
 from pbcl.misreadings import as_declared, minus_one_in_doubt, signed_labels
-from pbcl.support.messages import InputError, RowError, declaration, quoted
 
 TRUTHS = {"false": "0", "true": "1", "no": "0", "yes": "1"}
 OPPOSITES = {"no": "yes", "false": "true", "0": "1", "yes": "no", "true": "false", "1": "0"}
@@ -61,7 +61,7 @@ def label_column(table: Table, declared: Declared, names: Collection[str] = NAME
 def two_label_columns(sign: str, one: str, other: str) -> InputError:
     return InputError(
         f"{sign}, and both look like labels. Declare the true one: "
-        f"{declaration(columns={'label': one})} or {declaration(columns={'label': other})}."
+        f"{option('columns', {'label': one})} or {option('columns', {'label': other})}."
     )
 
 
@@ -83,7 +83,9 @@ def label_cells(table: Table, column: str, meanings: Mapping[Any, Any] | None = 
 def mapped_labels(texts: Sequence[str], meanings: Mapping[Any, Any] | None) -> list[str]:
     """`meanings` maps the user's own labels to others, whatever their letter case."""
     if not isinstance(meanings or {}, Mapping):
-        raise InputError("`labels` maps each of your labels to a class, as in 1 to entailment.")
+        raise InputError(
+            f"{option('labels')} maps each of your labels to a class, as in 1 to entailment."
+        )
     new = {spelt_label(theirs): ours for theirs, ours in (meanings or {}).items()}
     mapped = (new.get(label, label) for label in map(spelt_label, texts))
     return ["" if label is None else spelt_label(label) for label in mapped]
@@ -104,7 +106,7 @@ def numbering(names: list[str], given: list[str], is_ordered: bool = True) -> Nu
     """`names` are the classes as the scores have them, and `given` as the user declares them."""
     count = len(names)
     if given and not count == len(given) == len(set(given)):
-        raise InputError(f"`classes` must name each of its {count} classes once.")
+        raise InputError(f"{option('classes')} must name each of its {count} classes once.")
     if _are_numbered(names):
         codes = as_declared(names)
         if given:
@@ -117,7 +119,7 @@ def numbering(names: list[str], given: list[str], is_ordered: bool = True) -> Nu
     if given and _are_numbered(given):
         return Numbering(names, {number: column for column, number in enumerate(given)})
     if given:
-        raise InputError(f"`classes` must list {quoted(', '.join(names))}.")
+        raise InputError(f"{option('classes')} must list {quoted(', '.join(names))}.")
     if set(names) in ({"no", "yes"}, {"false", "true"}):
         return Numbering(names, {TRUTHS[name]: names.index(name) for name in sorted(names)})
     is_unusual = nli_order(names) not in (None, CLASSES) or any(map(is_integer, names))
@@ -173,7 +175,7 @@ def _shifted(
     if not given:
         likeliest = _likeliest_columns(cells, list(map(str, signed)), scores)
         meant = {label: order.classes[n] for label, n in zip(signed, likeliest, strict=True)}
-        raise minus_one_in_doubt(count, declaration(labels=meant), declaration(labels={-1: None}))
+        raise minus_one_in_doubt(count, option("labels", meant), option("labels", {-1: None}))
     if _are_numbered(given):  # declared as 0, 1, ..., so -1 is none of them
         return dict(columns)
     return dict(zip(map(str, signed), from_zero, strict=True))
@@ -197,17 +199,20 @@ def _unknown_label(
     if len(labels) == len(order.classes) and (are_numbers or none_fits):
         columns = _likeliest_columns(cells, labels, scores)
         meant = [order.classes[column] for column in columns]
-        cure = declaration(labels=dict(zip(labels, meant, strict=True)))
+        cure = option("labels", dict(zip(labels, meant, strict=True)))
         if are_numbers and not order.columns and labels[0] in ("0", "1"):
-            cure = declaration(classes=meant)
+            cure = option("classes", meant)
         elif order.is_unnamed and _are_numbered(order.classes):
-            cure = declaration(classes=as_declared([labels[n] for n in np.argsort(columns)]))
+            cure = option("classes", as_declared([labels[n] for n in np.argsort(columns)]))
         return RowError(row, f"{cause} Declare which class each label is, as in {cure}.")
     if none_fits and len(labels) < len(order.classes):
-        cure = "List all the classes, in the order that the numbers mean, with `classes`."
+        cure = (
+            f"List all the classes, in the order that the numbers mean, with {option('classes')}."
+        )
     elif len(unknown) <= 10 and not none_fits:
-        left_out = declaration(labels=dict.fromkeys(sorted(unknown)))
-        cure = f"Say which class it means with `labels`, or leave such rows out with {left_out}."
+        left_out = option("labels", dict.fromkeys(sorted(unknown)))
+        cure = f"Say which class it means with {option('labels')}, or leave such rows out "
+        f"with {left_out}."
     else:
         cure = "Soft labels are not read: give each row one class, or leave its label empty."
     return RowError(row, f"{cause} {cure}")

@@ -8,7 +8,7 @@ import numpy as np
 from pbcl.classes import class_name
 from pbcl.data.numbers import number, unpacked
 from pbcl.data.table import Table
-from pbcl.support.messages import InputError, RowError, quoted
+from pbcl.errors import InputError, RowError, quoted
 
 
 def _zero_shot(table: Table) -> Table:

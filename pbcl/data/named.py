@@ -13,8 +13,8 @@ import pandas as pd
 from pbcl.classes import CLASSES, TWO_CLASSES
 from pbcl.data.hub import Fetch, data_file, download_failure, downloads_for, load_split
 from pbcl.data.reading import read_table
+from pbcl.errors import InputError, Unreachable
 from pbcl.support.atomic import user_path
-from pbcl.support.messages import InputError, Unreachable
 
 HUB_SETS = {
     **{f"snli-{part}": ("stanfordnlp/snli", part) for part in ("train", "validation", "test")},

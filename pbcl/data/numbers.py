@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pbcl.support.messages import RowError, quoted
+from pbcl.errors import RowError, quoted
 
 IN_THOUSANDS = re.compile(r"\s*'?[-+\u2212]?[1-9]\d{0,2}([.,])\d{3}\s*$")
 ARRAY = re.compile(r"(?s)\s*(?:array\(|tensor\()?\[([^][{}]*)\][^][]*")

@@ -25,10 +25,10 @@ from pbcl.data.columns import Declared, declared_roles, read_weights
 from pbcl.data.labels import label_column, mapped_labels
 from pbcl.data.reading import read_table, source_name
 from pbcl.data.table import Table
+from pbcl.errors import InputError, RowError, errors_in, option, quoted
 from pbcl.misreadings import SURELY_ALL_CLASSES, minus_one_in_doubt
 from pbcl.predictions import WEIGHTS
 from pbcl.support.atomic import user_path
-from pbcl.support.messages import InputError, RowError, declaration, errors_in, quoted
 
 Source: TypeAlias = str | Path | pd.DataFrame
 
@@ -148,7 +148,7 @@ def source_table(source: Any, needed: Declared) -> tuple[Table, str]:
         lacking = {
             role: "COLUMN" for role, spellings in needed.items() if not table.first(spellings)
         }
-        return f"Say which they are with {declaration(columns=lacking)}."
+        return f"Say which they are with {option('columns', lacking)}."
 
     name = Path(source).name if isinstance(source, str | PathLike) else source_name(source)
     if isinstance(source, str) and source in named.NAMES:
@@ -195,8 +195,8 @@ def _nli_labels(
                 written.index(label),
                 f"the label {quoted(name if label in names else label)} is not one of "
                 f"{', '.join(order)} (or {', '.join(counted)}; or -, -1 or nothing for no label)."
-                f"{mixed} Say what it means, as in {declaration(labels={name: 'CLASS'})}, or "
-                f"leave such rows out with {declaration(labels={name: None})}.",
+                f"{mixed} Say what it means, as in {option('labels', {name: 'CLASS'})}, or "
+                f"leave such rows out with {option('labels', {name: None})}.",
             )
     if not (is_settled or own or names):
         _refuse_two_values(set(spelt.values()), set(meanings.values()), len(written))
@@ -208,8 +208,8 @@ def _nli_labels(
 def _refuse_two_values(labels: set[str], classes: set[str | None], rows: int) -> None:
     """Labels that may only say entailed or not, though they were read as some of three classes."""
     if labels - {""} == {"-1", "1"}:
-        as_class = declaration(labels={1: CLASSES[0], -1: NON_ENTAILMENT})
-        raise minus_one_in_doubt(2, as_class, declaration(labels={-1: None}))
+        as_class = option("labels", {1: CLASSES[0], -1: NON_ENTAILMENT})
+        raise minus_one_in_doubt(2, as_class, option("labels", {-1: None}))
     are_numbers = {"0", "1"} <= labels
     is_telling = are_numbers or "entails" in labels or rows >= SURELY_ALL_CLASSES
     if classes == set(CLASSES[:2]) and is_telling:
@@ -219,6 +219,6 @@ def _refuse_two_values(labels: set[str], classes: set[str | None], rows: int) ->
             two, three = dict(enumerate(TWO_CLASSES)), dict(enumerate(CLASSES[:2]))
         raise InputError(
             "its labels have two values, and none is contradiction. If they only say entailed "
-            f"or not, declare what they mean, as in {declaration(labels=two)}; if there are "
-            f"three classes, {declaration(labels=three)}."
+            f"or not, declare what they mean, as in {option('labels', two)}; if there are "
+            f"three classes, {option('labels', three)}."
         )

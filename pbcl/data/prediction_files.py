@@ -15,9 +15,9 @@ from pbcl.data.results import new_result_cells, result_columns
 from pbcl.data.scored_table import ScoredTable
 from pbcl.data.scores import new_score_cells, score_columns
 from pbcl.data.writing import output_format, write_table
+from pbcl.errors import InputError, notice
 from pbcl.predictions import IN_SAMPLE, Predictions, as_predictions, valid_temperature
 from pbcl.support.atomic import refuse_overwrite
-from pbcl.support.messages import InputError, notice
 
 
 def load_predictions(

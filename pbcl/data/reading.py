@@ -19,9 +19,9 @@ import pyarrow as pa
 from pbcl.classes import nli_class, plain
 from pbcl.data.delimited import HEADER_SEARCH_ROWS, split_delimited
 from pbcl.data.table import IsHeader, Table, as_text
+from pbcl.errors import InputError, RowError, errors_in, first_line, notice, quoted
 from pbcl.predictions import WEIGHTS
 from pbcl.support.atomic import user_path
-from pbcl.support.messages import InputError, RowError, errors_in, first_line, notice, quoted
 
 MAX_BYTES = 2 * 1024**3
 MAX_NESTING = 100

@@ -9,8 +9,8 @@ from pbcl.data.columns import Declared, role_column
 from pbcl.data.labels import TRUTHS, Numbering, label_cells
 from pbcl.data.numbers import numbers
 from pbcl.data.table import Table
+from pbcl.errors import InputError
 from pbcl.predictions import Predictions
-from pbcl.support.messages import InputError
 
 MOST = 0.9  # of the rows; ties and rounding may account for the rest
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from pbcl.bundling import bundle
-from pbcl.support.messages import InputError
+from pbcl.errors import InputError, option
 
 
 def sample_bundles(pairs: pd.DataFrame, rows: int | None) -> pd.DataFrame:
@@ -17,7 +17,9 @@ def sample_bundles(pairs: pd.DataFrame, rows: int | None) -> pd.DataFrame:
         if len(chosen) + len(bundles[index]) <= rows:
             chosen += bundles[index]
     if not chosen:
-        raise InputError(f"No bundle of {pairs.attrs['source']} fits in {rows} rows. Raise `rows`.")
+        raise InputError(
+            f"No bundle of {pairs.attrs['source']} fits in {rows} rows. Raise {option('rows')}."
+        )
     return pairs.iloc[sorted(chosen)].reset_index(drop=True)
 
 

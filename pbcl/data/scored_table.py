@@ -26,8 +26,8 @@ from pbcl.data.migrations import old_masks
 from pbcl.data.reading import read_table, source_name
 from pbcl.data.results import result_columns
 from pbcl.data.scores import LISTS, LOGITS, PROBABILITIES, read_scores
+from pbcl.errors import InputError, RowError, errors_in, option, quoted
 from pbcl.predictions import OUTCOMES, TEXT_COLUMNS, Predictions
-from pbcl.support.messages import InputError, RowError, declaration, errors_in, quoted
 
 
 class Labels(NamedTuple):
@@ -55,7 +55,7 @@ class ScoredTable:
         groups: str | None = None,
     ) -> None:
         if groups is not None and not isinstance(groups, str):
-            raise InputError("For a file, `groups` is the name of a column.")
+            raise InputError(f"For a file, {option('groups')} is the name of a column.")
         self.declared = declared_roles(columns, ["scores", *NAMES])
         self.declared |= {"group": (plain(groups),)} if groups else {}
         self.classes = [] if classes is None else list(map(class_name, classes))
@@ -158,14 +158,14 @@ class ScoredTable:
             if set(cells.texts).isdisjoint({*TRUTHS, *TRUTHS.values(), *OUTCOMES}):
                 raise InputError(
                     f"{column} is neither true nor false in any row. If it holds the right "
-                    f"answers, declare {declaration(columns={'label': column})}."
+                    f"answers, declare {option('columns', {'label': column})}."
                 )
             return Labels(order, column, named_labels(cells, order))
         label, prediction = label_column(self.table, self.declared), self.role("prediction")
         truths = label_cells(self.table, label, self.meanings).by_row()
         answers = label_cells(self.table, prediction, self.meanings).by_row()
         if set(truths).isdisjoint(answers):
-            cure = "Say what the values of one mean in the other with `labels`."
+            cure = f"Say what the values of one mean in the other with {option('labels')}."
             raise InputError(f"{label} and {prediction} have no value in common. {cure}")
         outcomes = np.array(OUTCOMES, dtype=object)[(truths == answers).astype(int)]
         outcomes[np.isin(truths, list(MISSING - set(answers) | {""}))] = None

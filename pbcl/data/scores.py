@@ -12,8 +12,8 @@ from pbcl.classes import class_name
 from pbcl.data.numbers import numbers, unpacked
 from pbcl.data.reading import MAX_BYTES
 from pbcl.data.table import Table
+from pbcl.errors import InputError, RowError, option, quoted
 from pbcl.predictions import KINDS
-from pbcl.support.messages import InputError, RowError, declaration, quoted
 
 MAX_CLASSES = 10_000
 LOGITS, PROBABILITIES = KINDS
@@ -65,7 +65,7 @@ def read_scores(table: Table, columns: list[str], is_declared: bool) -> Scores:
         if strays := [name for name in others if _class_of(name) not in names and prefix_of(first)]:
             raise InputError(
                 f"it mixes {first} with {strays[0]}. Give every class a column of one kind, or "
-                f"declare {declaration(columns={'scores': ','.join(columns)})}."
+                f"declare {option('columns', {'scores': ','.join(columns)})}."
             )
     if not len(set(names)) == len(names) <= MAX_CLASSES:
         raise InputError(f"needs one score a class, and at most {MAX_CLASSES:,} classes.")

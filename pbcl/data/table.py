@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pbcl.classes import plain
-from pbcl.support.messages import InputError, RowError, quoted
+from pbcl.errors import InputError, RowError, quoted
 
 MAX_TEXT_LENGTH = 100_000
 # A spreadsheet runs a CSV cell that starts like this, unless an apostrophe comes first.

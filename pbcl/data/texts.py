@@ -10,7 +10,7 @@ from pbcl.classes import LABEL_COLUMNS, class_name, matching_columns, numbered
 from pbcl.data.columns import declared_roles, read_weights
 from pbcl.data.labels import label_cells, label_column, named_labels, numbering
 from pbcl.data.pairs import COLUMNS, Source, check_texts, source_table
-from pbcl.support.messages import errors_in, notice
+from pbcl.errors import errors_in, notice
 
 # The first name present is used.
 ROLES = {

@@ -17,8 +17,8 @@ import pandas as pd
 import pyarrow as pa
 
 from pbcl.data.table import FORMULA, Table, as_text, unguarded
+from pbcl.errors import InputError, errors_in, first_line, quoted
 from pbcl.support.atomic import atomically, user_path
-from pbcl.support.messages import InputError, errors_in, first_line, quoted
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 FORMATS = (*SEPARATORS, ".json", ".jsonl", ".parquet", ".xlsx")

@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
 from pbcl.analysis.intervals import wilson
-from pbcl.analysis.metrics import bin_mass, calibration_errors
+from pbcl.metrics import bin_mass, calibration_errors
 from pbcl.plots.style import (
     INK,
     MARKERS,

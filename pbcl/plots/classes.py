@@ -5,10 +5,10 @@ import math
 import pandas as pd
 from matplotlib.figure import Figure
 
-from pbcl.analysis.metrics import bin_mass, calibration_errors
+from pbcl.errors import InputError
+from pbcl.metrics import bin_mass, calibration_errors
 from pbcl.plots.calibration import draw_bins
 from pbcl.plots.style import INK, MARKERS, new_figure, palette, source_of
-from pbcl.support.messages import InputError
 
 MAX_PANELS = 20
 

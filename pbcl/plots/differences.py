@@ -6,8 +6,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from pbcl.errors import InputError
 from pbcl.plots.style import INK, INTERVAL_BAR, as_label, new_figure, palette, source_of
-from pbcl.support.messages import InputError
 from pbcl.support.wording import name_of
 
 

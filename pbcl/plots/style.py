@@ -12,7 +12,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pbcl.support.messages import InputError
+from pbcl.errors import InputError
 
 WIDTH = 7.5
 INK, FAINT = "#333333", "#e6e6e6"

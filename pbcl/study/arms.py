@@ -6,7 +6,7 @@ from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any, TypeAlias
 
-from pbcl.support.messages import InputError, quoted
+from pbcl.errors import InputError, quoted
 from pbcl.training.recipe import FUNCTIONS, Arm
 
 Arms: TypeAlias = Sequence[str] | Mapping[str, Arm | Mapping[str, Any]]

@@ -16,6 +16,7 @@ from pbcl.data.hub import TINY
 from pbcl.data.named import NAMES
 from pbcl.data.pairs import Source, describe_pairs
 from pbcl.data.sampling import sample_bundles
+from pbcl.errors import InputError, notice, option
 from pbcl.study.arms import ARMS, BASELINE, Arms, check_arm_names, check_set_names, chosen_arms
 from pbcl.study.inputs import (
     SPLITS,
@@ -40,7 +41,6 @@ from pbcl.study.migrations import FORMAT
 from pbcl.study.profiles import PROFILES, TINY_LEARNING_RATE
 from pbcl.study.run import Run
 from pbcl.study.store import RunFolder, locked, rows_fingerprint, runs_home
-from pbcl.support.messages import InputError, notice
 from pbcl.training.recipe import PRECISIONS, Arm, Recipe
 from pbcl.weighting import MAX_BATCH_ROWS
 
@@ -116,9 +116,14 @@ def run(
             on a CPU, and half precision on CUDA.
     """
     if model and baseline:
-        raise InputError("Give `model` to train a baseline, or `baseline` to bring one; not both.")
+        raise InputError(
+            f"Give {option('model')} to train a baseline, or {option('baseline')} to bring "
+            "one; not both."
+        )
     if classes and not baseline:
-        raise InputError("`classes` gives the class order of `baseline`, which is missing.")
+        raise InputError(
+            f"{option('classes')} gives the class order of {option('baseline')}, which is missing."
+        )
     path = None if out is None else Path(out).expanduser().absolute()
     stored = _stored_run(path) if path else {}
     profile = profile or stored.get("settings", {}).get("profile") or _default_profile(device)
@@ -134,7 +139,9 @@ def run(
     found = find_model(usual, model, baseline)
     for name, arm in chosen.items():
         if found.fine_tuned and arm.hypothesis_only and not arm.from_baseline:
-            raise InputError(f"The {name} arm needs `model`: `baseline` has seen premises.")
+            raise InputError(
+                f"The {name} arm needs {option('model')}: {option('baseline')} has seen premises."
+            )
     asked: dict[str, Any] = {"frozen": frozen, "redraw": redraw, "precision": precision}
     asked |= {"batch_size": batch_size, "learning_rate": learning_rate, "max_length": max_length}
     settings = _settings(profile, found, asked, stored.get("settings", {}))
@@ -204,7 +211,9 @@ def _reuse(
     found = conflicts(narrowed(stored, begun, set(stored["data"])), wanted)
     if found.whole or (any(found) and not may_replace):
         is_an_arms = found.arms and not (found.whole or found.splits)
-        cure = "the changed arm a new name, or `out`" if is_an_arms else "`out`"
+        cure = (
+            f"the changed arm a new name, or {option('out')}" if is_an_arms else f"{option('out')}"
+        )
         raise InputError(f"{path} holds another run: {found}. Give {cure} a new folder.")
 
     changed = dict(found.arms)
@@ -234,10 +243,10 @@ def _stored_run(path: Path) -> Manifest:
     """Empty if the folder is."""
     if not (path / MANIFEST).exists():
         if path.is_file() or any(path.glob("[!.]*")):
-            raise InputError(f"{path} holds something else. Give `out` a new folder.")
+            raise InputError(f"{path} holds something else. Give {option('out')} a new folder.")
         return {}
     if "exported" in (stored := read_manifest(path)):
-        raise InputError(f"{path} holds an exported study. Give `out` a new folder.")
+        raise InputError(f"{path} holds an exported study. Give {option('out')} a new folder.")
     return stored
 
 
@@ -305,9 +314,9 @@ def _settings(
     usual_rate = usual.learning_rate if frozen == usual.frozen else Recipe.learning_rate
     rate = own.get("learning_rate", TINY_LEARNING_RATE if model.name == TINY else usual_rate)
     if not 0 < rate < float("inf"):
-        raise InputError(f"`learning_rate` must be a positive number, not {rate}.")
+        raise InputError(f"{option('learning_rate')} must be a positive number, not {rate}.")
     if (precision := own.get("precision")) not in (None, *PRECISIONS):
-        raise InputError(f"`precision` is {' or '.join(PRECISIONS)}, not {precision!r}.")
+        raise InputError(f"{option('precision')} is {' or '.join(PRECISIONS)}, not {precision!r}.")
     size = _count("batch_size", own.get("batch_size", Recipe.batch_size), 2, MAX_BATCH_ROWS)
     length = _count("max_length", own.get("max_length", Recipe.max_length), 8, 10**6)
     return {
@@ -361,7 +370,9 @@ def _sampled(
 
 def _seeds(seeds: Sequence[int]) -> list[int]:
     if isinstance(seeds, Integral | str) or len(seeds) == 0:
-        raise InputError(f"`seeds` must be a list of seeds, such as [0, 1, 2], not {seeds!r}.")
+        raise InputError(
+            f"{option('seeds')} must be a list of seeds, such as [0, 1, 2], not {seeds!r}."
+        )
     return list(dict.fromkeys(_count("seeds", seed, 0, 2**32 - 1) for seed in seeds))
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from pbcl.classes import CLASSES
 from pbcl.data.named import NAMES
+from pbcl.errors import InputError, NotStored, notice, option
 from pbcl.predictions import Predictions
 from pbcl.study import tables
 from pbcl.study.arms import BASELINE, PAPER_ARMS, SCALED
@@ -25,7 +26,6 @@ from pbcl.study.profiles import ANLI
 from pbcl.study.run import Run, as_run
 from pbcl.study.store import LOGITS, Result, RunFolder, write_export
 from pbcl.support.atomic import atomically
-from pbcl.support.messages import InputError, NotStored, notice
 
 SAME_BASELINE = 1e-4  # in NLL and Brier score; an export's rounding moves them less
 
@@ -63,7 +63,7 @@ def merge_runs(runs: Sequence[Run | str | Path], out: str | Path) -> Run:
     if not parts:
         raise InputError("There are no runs to merge.")
     if target.exists():
-        raise InputError(f"{target} exists already. Give `out` a new folder.")
+        raise InputError(f"{target} exists already. Give {option('out')} a new folder.")
     manifest = _merged_manifest(parts)
     folders = [part.store for part in parts if isinstance(part.store, RunFolder)]
     if len(folders) < len(parts):

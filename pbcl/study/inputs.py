@@ -13,11 +13,11 @@ from pbcl.classes import CLASSES, NON_ENTAILMENT
 from pbcl.data.hub import TINY, model_available, why_unreachable
 from pbcl.data.named import NAMES, credit
 from pbcl.data.pairs import Source, load_pairs
+from pbcl.errors import InputError, Unreachable, notice, option
 from pbcl.predictions import WEIGHTS
 from pbcl.study.arms import check_set_names
 from pbcl.study.profiles import BEYOND_SNLI, MINILM, Profile, is_strict
 from pbcl.support.atomic import user_path
-from pbcl.support.messages import InputError, Unreachable, declaration, notice
 from pbcl.training.recipe import Arm
 
 Sets: TypeAlias = Sequence[str | Path] | Mapping[str, Source]
@@ -48,7 +48,7 @@ def find_model(
         raise Unreachable(
             f"The model {wanted} is neither a folder nor to be had from the hub "
             f"({why_unreachable(wanted)}). Name one that is with "
-            f"{'`baseline`' if fine_tuned else '`model` or PBCL_MODEL'}."
+            f"{option('baseline') if fine_tuned else option('model') + ' or PBCL_MODEL'}."
         )
     # A real encoder would need minutes for each seed's baseline, where seconds were promised.
     found = MINILM if not fine_tuned and model_available(MINILM) else TINY
@@ -168,7 +168,7 @@ def _refuse_weights(pairs: pd.DataFrame) -> None:
     if WEIGHTS in pairs:
         raise InputError(
             f"{pairs.attrs['source']} has row weights, and a run counts every row once. To go "
-            f"on without them, remove that column or give {declaration(columns={'weight': None})}."
+            f"on without them, remove that column or give {option('columns', {'weight': None})}."
         )
 
 

@@ -7,10 +7,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
+from pbcl.errors import InputError, first_line
 from pbcl.study.arms import ARM_DEFAULTS, BASELINE, check_arm_names, check_set_names
 from pbcl.study.migrations import FORMAT, RELEASED_CODE, upgraded_manifest
 from pbcl.support.atomic import atomically
-from pbcl.support.messages import InputError, first_line
 
 Manifest: TypeAlias = dict[str, Any]
 
@@ -18,7 +18,7 @@ MANIFEST = "manifest.json"
 FINGERPRINTS = {"fingerprint": "loss", "own_loss_fingerprint": "loss", "rows_fingerprint": "rows"}
 PACKAGE = Path(__file__).parent.parent
 TRAINING_CODE = (
-    *("bundling.py", "weighting.py", "loss.py", "data/sampling.py", "data/stopwords.py"),
+    *("bundling.py", "weighting.py", "loss.py", "data/sampling.py"),
     *("study/stages.py", "training/fast/*.py", "training/arm_losses.py", "training/backends.py"),
     *("training/batches.py", "training/devices.py", "training/frozen.py", "training/loop.py"),
     *("training/models.py", "training/plain.py", "training/recipe.py", "training/tiny.py"),

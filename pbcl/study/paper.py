@@ -9,11 +9,11 @@ from pbcl.analysis import metrics
 from pbcl.analysis.comparison import differences
 from pbcl.analysis.grouping import row_groups
 from pbcl.analysis.wordnet import REMEDY
+from pbcl.errors import InputError, NotStored, Unreachable
 from pbcl.study import captions
 from pbcl.study.arms import PAPER_PAIR, SCALED
 from pbcl.study.run import Run
 from pbcl.study.tables import IN_DOMAIN, with_categories
-from pbcl.support.messages import InputError, NotStored, Unreachable
 from pbcl.support.wording import (
     NONE,
     SHARES,

@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from pbcl.analysis.metrics import METRICS
 from pbcl.data.named import needs_download
 from pbcl.data.prediction_files import load_predictions
 from pbcl.data.writing import write_table
+from pbcl.errors import InputError, NotStored, Unreachable, notice, option, quoted
+from pbcl.metrics import METRICS
 from pbcl.predictions import Predictions
 from pbcl.study import captions
 from pbcl.study.arms import BASELINE, PAPER_PAIR, SCALED
@@ -24,7 +25,6 @@ from pbcl.study.run import STUDIES, Run, as_run
 from pbcl.study.tables import IN_DOMAIN, TABLES, keyed, readable_comparison
 from pbcl.study.verdict import readable, verdict
 from pbcl.support.atomic import atomically, refuse_overwrite, user_path
-from pbcl.support.messages import InputError, NotStored, Unreachable, notice, quoted
 from pbcl.support.typesetting import FORMATS
 from pbcl.support.wording import SHARES, comparison_cells, name_of
 
@@ -71,13 +71,18 @@ def report(
     """
     if is_predictions(run):
         if arm or against or split or format != "text":
-            raise InputError("`arm`, `against`, `split` and `format` are for a run, not a file.")
+            raise InputError(
+                f"{option('arm')}, {option('against')}, {option('split')} and "
+                f"{option('format')} are for a run, not a file."
+            )
         return _audit(run, out, by)
     assert not isinstance(run, Predictions)
     if by is not None:
-        raise InputError("`by` is for predictions, not for a run.")
+        raise InputError(f"{option('by')} is for predictions, not for a run.")
     if format not in FORMATS:
-        raise InputError(f"`format` is one of {', '.join(FORMATS)}, not {quoted(format)}.")
+        raise InputError(
+            f"{option('format')} is one of {', '.join(FORMATS)}, not {quoted(format)}."
+        )
     run, style = as_run(run), FORMATS[format]
     subject = subject_of(run, arm, against, split)
     parts: list[str | pd.DataFrame] = [*run.notes, f"This report is on the {subject.split} split."]
@@ -106,7 +111,7 @@ def is_on_snli(run: Run, split: str) -> bool:
 
 
 def _audit(source: Any, out: str | Path | None, by: str | Iterable[Any] | None) -> str:
-    from pbcl.audit import audit_page  # it needs matplotlib
+    from pbcl.plots.audit import audit_page  # it needs matplotlib
 
     if isinstance(source, str | Path):
         refuse_overwrite(out, [source])
@@ -294,7 +299,7 @@ def _save(files: dict[str, bytes], folder: Path, is_ours: bool) -> None:
     if foreign and (written or not is_ours):
         raise InputError(
             f"{folder} holds {', '.join(foreign)}, which no report wrote as they are now, so "
-            "nothing was saved. Give `out` another folder, or move them."
+            f"nothing was saved. Give {option('out')} another folder, or move them."
         )
     try:
         for name, content in files.items():

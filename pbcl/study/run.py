@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from pbcl.analysis.comparison import Comparison
-from pbcl.analysis.temperature import search_temperature
 from pbcl.bundling import premise_key
+from pbcl.errors import InputError, NotStored
 from pbcl.predictions import Predictions
 from pbcl.study import captions, tables
 from pbcl.study.arms import SCALED
@@ -18,7 +18,7 @@ from pbcl.study.captions import TablePart
 from pbcl.study.manifest import stages_in
 from pbcl.study.store import Export, Result, RunFolder, open_store
 from pbcl.study.tables import seeds_by_arm, shared_seeds
-from pbcl.support.messages import InputError, NotStored
+from pbcl.temperature import search_temperature
 
 HOME = Path(__file__).parent
 # Each recorded study's folder, and what the book calls it.

@@ -17,12 +17,12 @@ from pbcl.classes import CLASSES
 from pbcl.data.prediction_files import save_predictions
 from pbcl.data.sampling import draw_bundles
 from pbcl.data.writing import write_table
+from pbcl.errors import InputError, notice, option
 from pbcl.study.arms import BASELINE
 from pbcl.study.inputs import is_two_class, model_fingerprint, own_rows
 from pbcl.study.manifest import stages_in
 from pbcl.study.store import PAIR_COLUMNS, RunFolder, stage_key
 from pbcl.support.atomic import atomically
-from pbcl.support.messages import InputError, notice
 from pbcl.training import frozen, models
 from pbcl.training.backends import chosen_backend
 from pbcl.training.batches import Stage
@@ -71,7 +71,7 @@ class StageRunner:
         if len(models.class_order(first)) < len(CLASSES) and not is_two_class(splits["train"]):
             raise InputError(
                 f"{name} has two classes, and the training rows have three. Map neutral and "
-                "contradiction to not_entailment with `labels`."
+                f"contradiction to not_entailment with {option('labels')}."
             )
         if self.settings["frozen"]:
             frozen.head_of(first)
@@ -228,7 +228,7 @@ class StageRunner:
         if not rows.hypothesis_only and not rows.changed_by:
             self.folder.manifest["data"][rows.split]["truncated"] = tokens.truncated
         if tokens.truncated:
-            cure = " A greater `max_length` keeps more." if limit < self.limit else ""
+            cure = f" A greater {option('max_length')} keeps more." if limit < self.limit else ""
             notice(f"{rows.split}: rows over {limit} tokens ({tokens.truncated:,}) are cut.{cure}")
         return tokens
 

@@ -21,6 +21,7 @@ from pyarrow import parquet
 from pbcl.classes import CLASSES
 from pbcl.data.pairs import load_pairs
 from pbcl.data.prediction_files import load_saved
+from pbcl.errors import InputError, NotStored, Unreachable, first_line
 from pbcl.predictions import Predictions
 from pbcl.study.manifest import (
     MANIFEST,
@@ -32,7 +33,6 @@ from pbcl.study.manifest import (
 )
 from pbcl.study.migrations import upgraded_table
 from pbcl.support.atomic import PARTIAL, atomically
-from pbcl.support.messages import InputError, NotStored, Unreachable, first_line
 from pbcl.weighting import tokens
 
 Result: TypeAlias = tuple[str, int, str]  # arm, seed, split

@@ -16,7 +16,7 @@ from pbcl.analysis.confidence import (
     risk_coverage,
 )
 from pbcl.analysis.grouping import row_groups
-from pbcl.analysis.metrics import ece_by_bins, reliability, score
+from pbcl.metrics import ece_by_bins, reliability, score
 from pbcl.predictions import Predictions
 from pbcl.study.arms import BASELINE, PAPER_PAIR, SCALED, UNCLIPPED
 from pbcl.study.profiles import BEYOND_SNLI

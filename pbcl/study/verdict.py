@@ -7,10 +7,10 @@ import pandas as pd
 
 from pbcl.analysis.comparison import COLUMNS
 from pbcl.analysis.seeds import in_words, seeds_to_decide
+from pbcl.errors import InputError
 from pbcl.study import captions, paper
 from pbcl.study.arms import PAPER_PAIR
 from pbcl.study.run import HOME, STUDIES, Run, load_run
-from pbcl.support.messages import InputError
 from pbcl.support.wording import NONE, SHARES, change, comparison_cells, level
 
 ACCURACY_TOLERANCE = 0.005

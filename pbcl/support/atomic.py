@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from pbcl.support.messages import InputError
+from pbcl.errors import InputError
 
 PARTIAL, REPLACED = ".partial-", ".replaced-"
 LEFTOVER = re.compile(r"\.(partial|replaced)-[0-9a-f]{8}-(?P<name>.+)")

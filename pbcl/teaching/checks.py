@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pbcl.support.messages import InputError
+from pbcl.errors import InputError
 
 Function = Callable[..., Any]
 Case = tuple[tuple[Any, ...], Any]  # the arguments, and the right result

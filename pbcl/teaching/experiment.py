@@ -16,6 +16,7 @@ import pandas as pd
 from pbcl.classes import CLASSES
 from pbcl.data.pairs import load_pairs
 from pbcl.data.sampling import sample_bundles
+from pbcl.errors import InputError, quoted
 from pbcl.predictions import Predictions
 from pbcl.study.arms import BASELINE, PAPER_ARMS
 from pbcl.study.captions import CAVEATS
@@ -24,7 +25,6 @@ from pbcl.study.inputs import model_fingerprint
 from pbcl.study.profiles import PROFILES
 from pbcl.study.store import rows_fingerprint, runs_home
 from pbcl.support.atomic import atomically
-from pbcl.support.messages import InputError, quoted
 from pbcl.teaching.opening import in_turn, reachable
 from pbcl.teaching.output import say
 from pbcl.teaching.sizes import chosen_size, forecast

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from pbcl.support.messages import InputError
+from pbcl.errors import InputError
 
 NOTEBOOK = "__main__"
 PYTHONS_OWN = {"__dict__", "__weakref__", "__slotnames__", "__firstlineno__", "_abc_impl"}

@@ -7,6 +7,7 @@ from filelock import BaseFileLock, FileLock
 
 from pbcl.data.hub import TINY, model_available, why_unreachable
 from pbcl.data.pairs import load_pairs
+from pbcl.errors import Unreachable
 from pbcl.predictions import Predictions
 from pbcl.study.experiment import run
 from pbcl.study.inputs import find_model
@@ -16,7 +17,6 @@ from pbcl.study.run import STUDIES, Run, load_run
 from pbcl.study.store import runs_home
 from pbcl.study.tables import IN_DOMAIN
 from pbcl.support.atomic import atomically
-from pbcl.support.messages import Unreachable
 from pbcl.teaching.output import say
 from pbcl.teaching.summaries import describe
 

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from pbcl import load_run
-from pbcl.analysis.temperature import fit_temperature
 from pbcl.classes import CLASSES
 from pbcl.data.pairs import load_pairs
 from pbcl.predictions import Predictions
 from pbcl.teaching.opening import reachable
 from pbcl.teaching.output import say
+from pbcl.temperature import fit_temperature
 
 
 class PublishedScores:

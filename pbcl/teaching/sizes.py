@@ -4,12 +4,12 @@ import os
 from collections.abc import Sequence
 
 from pbcl.data.pairs import load_pairs
+from pbcl.errors import InputError, Unreachable, quoted
 from pbcl.study.arms import ARMS, PAPER_ARMS
 from pbcl.study.inputs import find_model
 from pbcl.study.profiles import PROFILES, is_strict
 from pbcl.study.store import runs_home
 from pbcl.support.atomic import atomically
-from pbcl.support.messages import InputError, Unreachable, quoted
 from pbcl.teaching.output import say
 from pbcl.training.recipe import Recipe
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pbcl.analysis.categories import category_mistakes
+from pbcl.errors import InputError
 from pbcl.predictions import Predictions
 from pbcl.study import captions, paper
 from pbcl.study.arms import BASELINE, SCALED
@@ -13,7 +14,6 @@ from pbcl.study.manifest import code_fingerprint, code_of
 from pbcl.study.run import Run
 from pbcl.study.tables import readable_comparison
 from pbcl.study.verdict import NOT_RECORDED, NOTHING_TO_REDUCE, readable, verdict
-from pbcl.support.messages import InputError
 from pbcl.support.wording import SHARES, change, interval, level, name_of
 from pbcl.teaching.output import INTRODUCED, say, table
 

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from pbcl.errors import InputError
 from pbcl.loss import BundleLoss
-from pbcl.support.messages import InputError
 from pbcl.training.recipe import Arm
 
 

@@ -9,7 +9,7 @@ import torch
 
 from pbcl.bundling import bundle_batches, premise_key
 from pbcl.classes import NON_ENTAILMENT
-from pbcl.support.messages import InputError
+from pbcl.errors import InputError
 from pbcl.training.devices import send
 from pbcl.training.recipe import Arm, Recipe
 from pbcl.weighting import pair_weights

@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-from pbcl.support.messages import notice
+from pbcl.errors import notice
 
 
 class Checkpoints:

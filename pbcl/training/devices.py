@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from pbcl.support.messages import InputError, first_line
+from pbcl.errors import InputError, first_line
 
 # Tried in turn. float16 rounds small gradients to 0 unless the loss is scaled up first.
 LOSS_SCALES = [2.0**power for power in (12, 8, 4, 0, -4, -8)]

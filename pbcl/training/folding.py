@@ -20,9 +20,9 @@ from pbcl.classes import (
     numbered,
 )
 from pbcl.data.hub import model_folder
+from pbcl.errors import InputError, notice, option, quoted
 from pbcl.predictions import OUTCOMES
 from pbcl.support.atomic import atomically, user_path
-from pbcl.support.messages import InputError, notice, quoted
 from pbcl.training import models
 
 PROBE_TEXTS = ("A dog runs.", "Nobody moves, and it rains.")
@@ -91,7 +91,7 @@ def _order(classifier: Any, calibrator: Calibrator, classes: Sequence[str] | Non
         )
     names, has_one_logit = checkpoint_classes(own, classes), classifier.config.num_labels == 1
     if classes is not None and matching_columns(names, fitted) is None:
-        raise InputError(f"`classes` must list each of {quoted(', '.join(fitted))} once.")
+        raise InputError(f"{option('classes')} must list each of {quoted(', '.join(fitted))} once.")
     if has_one_logit and classes is None:
         return matching_columns(fitted, own) or [0, 1]  # it scores the second class
     if classes is not None and numbered(own) and not has_one_logit:

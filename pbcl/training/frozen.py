@@ -11,8 +11,9 @@ import numpy as np
 import safetensors.torch
 import torch
 
+from pbcl.errors import InputError, notice, option
 from pbcl.support.atomic import atomically
-from pbcl.support.messages import InputError, notice, progress_bar
+from pbcl.support.progress import progress_bar
 from pbcl.training.devices import send
 from pbcl.training.models import class_order
 from pbcl.training.tokens import Tokens
@@ -34,7 +35,7 @@ def head_of(model: Any) -> torch.nn.Sequential:
     if (kind := model.config.model_type) not in HEADS:
         raise InputError(
             f"A {kind} model cannot be frozen; BERT, ELECTRA, RoBERTa and DeBERTa classifiers "
-            "can. Run it without `frozen`."
+            f"can. Run it without {option('frozen')}."
         )
     return torch.nn.Sequential(*map(model.get_submodule, HEADS[kind]))
 

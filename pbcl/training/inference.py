@@ -22,9 +22,10 @@ from pbcl.classes import (
 from pbcl.data.named import NAMES
 from pbcl.data.pairs import COLUMNS, Source, load_pairs
 from pbcl.data.texts import load_texts
+from pbcl.errors import notice, option
 from pbcl.misreadings import refuse_other_order
 from pbcl.predictions import WEIGHTS, Predictions
-from pbcl.support.messages import notice, progress_bar
+from pbcl.support.progress import progress_bar
 from pbcl.training import models
 from pbcl.training import plain as plain_backend
 from pbcl.training.backends import chosen_backend
@@ -85,7 +86,7 @@ def predict(
     if cut := marks["cut_short"].sum():
         notice(f"Rows over the model's {scorer.limit:,} tokens ({cut:,}) are marked cut_short.")
     if not predictions.labelled:
-        cure = "If they are in a column of another name, map label to it with `columns`."
+        cure = f"If they are in a column of another name, map label to it with {option('columns')}."
         notice(f"{predictions.source} has no labels, so the predictions have none. {cure}")
     if dropped := predictions.dropped:
         notice(f"{predictions.source}: rows without a label ({dropped:,}) were left out.")

@@ -14,7 +14,7 @@ from transformers.utils import cached_file, logging
 
 from pbcl.classes import CLASSES, nli_checkpoint_classes, nli_order, numbered
 from pbcl.data.hub import TINY, model_available, on_hub, why_unreachable
-from pbcl.support.messages import InputError, Unreachable, first_line, notice, quoted
+from pbcl.errors import InputError, Unreachable, first_line, notice, quoted
 from pbcl.training.tiny import tiny_model, tiny_tokenizer
 
 ADAPTER = "adapter_config.json"

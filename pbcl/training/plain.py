@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from pbcl.support.messages import InputError, notice
+from pbcl.errors import InputError, notice
 from pbcl.training.models import class_order
 from pbcl.training.tokens import Tokens
 

@@ -11,8 +11,9 @@ from typing import Any, Self
 import numpy as np
 import torch
 
+from pbcl.errors import InputError, notice, option
 from pbcl.loss import LossParts
-from pbcl.support.messages import InputError, notice, progress_bar
+from pbcl.support.progress import progress_bar
 from pbcl.training.batches import Stage
 from pbcl.training.checkpoints import Checkpoints
 
@@ -82,7 +83,11 @@ class Progress:
         self.unlogged = []
         means = dict(zip(FIGURES, figures.mean(dim=0).tolist(), strict=True))
         if not figures.isfinite().all():
-            cure = "Lower `learning_rate`" if self.stage.arm.loss is None else "Check your loss"
+            cure = (
+                f"Lower {option('learning_rate')}"
+                if self.stage.arm.loss is None
+                else "Check your loss"
+            )
             raise InputError(
                 f"The loss or its gradient was NaN or infinite by step {self.done:,}. {cure}."
             )

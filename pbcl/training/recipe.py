@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any
 
-from pbcl.settings import valid_setting
-from pbcl.support.messages import InputError, quoted
+from pbcl.errors import InputError, quoted
+from pbcl.training.settings import valid_setting
 
 PAPER_ALPHA = 0.5
 FUNCTIONS = ("loss", "rows")

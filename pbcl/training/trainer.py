@@ -16,6 +16,7 @@ from transformers.trainer_utils import get_last_checkpoint
 
 from pbcl.bundling import bundle, checked_paired_share
 from pbcl.classes import CLASSES, as_nli, matching_columns, numbered
+from pbcl.errors import InputError, first_line, notice, option, quoted
 from pbcl.loss import (
     BundleLoss,
     LossParts,
@@ -24,7 +25,6 @@ from pbcl.loss import (
     reported_parts,
     two_way_logits,
 )
-from pbcl.support.messages import InputError, first_line, notice, quoted
 from pbcl.training.learned_loss import LearnedLoss
 from pbcl.training.sharding import Shard, ShardSampler
 from pbcl.weighting import pair_weights
@@ -280,7 +280,7 @@ def _reading(classes: Sequence[str], own: list[str]) -> Reading | None:
     if (columns := matching_columns(of_data, of_model)) is None:
         if numbered(own) and len(classes) == len(own):
             return None
-        raise InputError(f"`classes` do not match the model's, {quoted(', '.join(own))}.")
+        raise InputError(f"{option('classes')} do not match the model's, {quoted(', '.join(own))}.")
     return None if columns == sorted(columns) else lambda logits: logits[:, columns]
 
 

@@ -17,8 +17,8 @@ from sklearn.linear_model import LogisticRegression
 import pbcl
 from benchmarks.calibrators import Scores
 from pbcl.analysis.calibration_methods import METHODS, log_odds
-from pbcl.analysis.temperature import UselessFit
 from pbcl.classes import CLASSES
+from pbcl.temperature import UselessFit
 from tests.helpers import ROOT, random_predictions
 
 every_method = pytest.mark.parametrize("method", METHODS)

@@ -11,7 +11,7 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 import pbcl
 from pbcl import teaching
-from pbcl.support.messages import InputError
+from pbcl.errors import InputError
 from pbcl.teaching import opening, output, sizes
 from pbcl.training.arm_losses import arm_loss
 from pbcl.training.tiny import tiny_tokenizer

@@ -9,7 +9,7 @@ import pytest
 import pbcl
 from pbcl.data import hub, named
 from pbcl.data.sampling import sample_bundles
-from pbcl.support.messages import Unreachable
+from pbcl.errors import Unreachable
 
 HUB_ROWS = pd.DataFrame({"premise": "P. ", "hypothesis": ["a", "n/a", "c"], "label": [2, 0, -1]})
 

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 import pbcl
-from pbcl.analysis.temperature import search_temperature
 from pbcl.study.profiles import PROFILES, Profile
+from pbcl.temperature import search_temperature
 from tests.study.test_recorded import assert_tables_follow_from_logits
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*temperature ended at")  # the tiny model guesses

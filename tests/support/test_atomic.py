@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from pbcl.errors import InputError
 from pbcl.support.atomic import REPLACED, atomically, refuse_overwrite
-from pbcl.support.messages import InputError
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs links, modes and pipes")
 

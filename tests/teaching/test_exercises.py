@@ -7,7 +7,7 @@ import pytest
 
 import pbcl
 from pbcl import teaching
-from pbcl.support.messages import InputError
+from pbcl.errors import InputError
 from pbcl.teaching import checks
 from pbcl.teaching.checks import first_fault
 from tools import notebooks

@@ -1,6 +1,6 @@
 import pytest
 
-from pbcl.support.messages import InputError
+from pbcl.errors import InputError
 from pbcl.teaching.notebook_code import digest
 
 CELLS = """

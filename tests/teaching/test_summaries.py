@@ -8,9 +8,9 @@ from bs4 import BeautifulSoup
 
 import pbcl
 from pbcl import teaching
+from pbcl.errors import Unreachable
 from pbcl.study import captions
 from pbcl.study.profiles import PUBLISHED
-from pbcl.support.messages import Unreachable
 from pbcl.teaching import opening, output
 
 NUMBERS = ["a", "b", "difference", "low", "high", "seed_low", "seed_high"]

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from pbcl.errors import first_line, notice
 from pbcl.loss import IGNORED
-from pbcl.support.messages import first_line, notice
 from pbcl.training.batches import Batch
 
 Replay = Callable[[], torch.Tensor]

@@ -12,13 +12,13 @@ import pandas as pd
 
 from pbcl.analysis.cross_validation import compare_calibrators
 from pbcl.analysis.intervals import score_intervals
-from pbcl.analysis.metrics import reliability
 from pbcl.analysis.slices import score_classes, slice_rows
 from pbcl.analysis.thresholds import NoPromise, fit_threshold
+from pbcl.errors import InputError
+from pbcl.metrics import reliability
 from pbcl.plots.calibration import plot_reliability
 from pbcl.predictions import Predictions
 from pbcl.support.atomic import atomically, user_path
-from pbcl.support.messages import InputError
 from pbcl.support.wording import name_of
 
 RISKS = (0.05, 0.1)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import pbcl
-from pbcl.analysis.temperature import search_temperature
+from pbcl.temperature import search_temperature
 from tests.helpers import random_predictions
 
 PATTERN = np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 0, 0]])

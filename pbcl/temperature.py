@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import brentq
 
-from pbcl.analysis.grouping import row_counts, row_shares
 from pbcl.arrays import MAX_LOGIT, log_softmax
+from pbcl.errors import InputError, notice
 from pbcl.predictions import Predictions, as_predictions
-from pbcl.support.messages import InputError, notice
 
 SEARCH_FACTOR = 1000.0
 FEWEST_ERRORS, NEARLY_NONE = 3, 0.1  # a fit may make a model surer on so many errors, or this share
@@ -25,6 +24,21 @@ ALL_RIGHT = (
 
 class UselessFit(InputError):
     """A calibrator that these rows cannot teach, or that would do harm."""
+
+
+def row_shares(model: Predictions) -> np.ndarray:
+    """Each row's share of a mean over rows."""
+    weights = np.ones(len(model)) if model.weights is None else model.weights
+    return weights / weights.sum()
+
+
+def row_counts(model: Predictions) -> np.ndarray:
+    """How many rows each is worth in a fit, whatever the weights' unit.
+
+    The lightest counts as one, unless it is far lighter than the rest.
+    """
+    share = row_shares(model)
+    return share / max(share[share > 0].min(), share.mean() / 10)
 
 
 class FitRows(NamedTuple):

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import expit
 
 import pbcl
-from pbcl.audit import audit_page
+from pbcl.plots.audit import audit_page
 from tests.helpers import random_predictions
 
 SCRIPT = "<script>alert(1)</script>"

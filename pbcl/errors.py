@@ -1,12 +1,11 @@
-"""What the package says to its user.
+"""The errors and notices that the package gives its user."""
 
-A message names an argument in backticks, as in `classes`. The commands turn that into a flag.
-"""
-
+import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from contextvars import ContextVar
+from numbers import Integral, Real
 from typing import Any
 
 
@@ -43,24 +42,21 @@ def errors_in(source: object, place: Callable[[int], str]) -> Iterator[None]:
         raise InputError(f"{source}: it does not fit in memory. Split it.") from None
 
 
-def declaration(**argument: object) -> str:
-    """The argument that cures a refusal, as Python has it. The commands turn it into a flag."""
-    ((name, value),) = argument.items()
-    return f"`{name}={value!r}`".replace("=-inf`", "=-np.inf`")
+def as_argument(name: str, value: object) -> str:
+    return f"`{name}`" if value is ... else f"`{name}={value!r}`".replace("=-inf`", "=-np.inf`")
 
 
-@dataclass
-class Channel:
-    """How notices are put. A command sets it, to speak of its flags."""
-
-    reword: Callable[[str], str] = str
+# A command sets this, so that messages name its flags.
+spelling: ContextVar[Callable[[str, object], str]] = ContextVar("spelling", default=as_argument)
 
 
-channel = Channel()
+def option(name: str, value: object = ...) -> str:
+    """An argument, with a value if one is given, as the user has to type it."""
+    return spelling.get()(name, value)
 
 
 def notice(text: str) -> None:
-    print(f"pbcl: {channel.reword(text)}", file=sys.stderr)
+    print(f"pbcl: {text}", file=sys.stderr)
 
 
 def quoted(value: object, limit: int = 60) -> str:
@@ -73,12 +69,22 @@ def first_line(error: BaseException) -> str:
     return next(iter(str(error).strip().splitlines()), type(error).__name__)
 
 
-def progress_bar(name: str, total: int, unit: str, done: int = 0, delay: float = 0) -> Any:
-    """A plain-text bar: widget bars make rendered pages call other hosts.
+def one_of(name: str, value: Any, choices: Sequence[str]) -> str:
+    if value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
+    return value
 
-    It shows only after `delay` seconds.
-    """
-    from tqdm import tqdm
 
-    pace = {"mininterval": 1, "smoothing": 0.05, "delay": delay}
-    return tqdm(desc=name, total=total, unit=unit, initial=done, **pace)
+def within(name: str, value: Any, low: float, high: float = math.inf, whole: bool = False) -> Any:
+    """The value as a plain Python number, if it is finite and in the range."""
+    number: Any = value
+    if (
+        isinstance(value, Integral if whole else Real)
+        and low <= number <= high
+        and number < math.inf
+    ):
+        return int(number) if whole else float(number)
+    span = f"of at least {low}" if high == math.inf else f"between {low} and {high:,}"
+    raise InputError(
+        f"{name} must be a {'whole' if whole else 'finite'} number {span}, not {value!r}."
+    )

@@ -4,7 +4,7 @@ import pytest
 
 import pbcl
 from pbcl import Predictions
-from pbcl.support.messages import InputError
+from pbcl.errors import InputError
 from tests.helpers import random_predictions
 
 BINARY = [[0.9, 0.1], [0.2, 0.8], [0.3, 0.7], [0.1, 0.9]]
