@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pandas as pd
 
-from pbcl.analysis import metrics
+from pbcl import metrics
 from pbcl.analysis.comparison import differences
 from pbcl.analysis.grouping import row_groups
 from pbcl.analysis.wordnet import REMEDY
