@@ -57,7 +57,8 @@ def worksheet(path: Path) -> dict[str, Any] | None:
     for number, (question, exercise) in enumerate(questions, 1):
         sheet.append(_cell("markdown", links.within([], question, path.parent)))
         if exercise is not None:
-            sheet += _coding_cells(exercise, cases[notebooks.exercise_name(exercise)], path.name)
+            code = notebooks.cases_code(path, cases[notebooks.exercise_name(exercise)])
+            sheet += _coding_cells(exercise, code, path.name)
         if exercise is None or IN_WORDS in question:
             sheet.append(_cell("markdown", "", f"written-{number}", solution=True, grade=True))
     return chapter | {"cells": [cell | {"id": f"cell-{n:02}"} for n, cell in enumerate(sheet)]}
@@ -80,7 +81,7 @@ def _questions(cells: list[Cell]) -> list[tuple[str, Cell | None]]:
     return found
 
 
-def _coding_cells(exercise: Cell, cases: Cell, chapter: str) -> list[Cell]:
+def _coding_cells(exercise: Cell, cases: str, chapter: str) -> list[Cell]:
     """The mark also rests on cases that students do not see, so a table of results earns none."""
     name, signature = notebooks.exercise_name(exercise), notebooks.signature(exercise)
     answer = f"{signature}\n    ### BEGIN SOLUTION\n    ...\n    ### END SOLUTION"

@@ -1,13 +1,13 @@
 """Reading and writing the chapters that `_toc.yml` lists.
 
-Run as a script, it makes them as they are stored: without outputs or answers, and each with a link
-to the next. Given notebooks, it changes only those. With --links, it clears nothing.
+Run as a script, it makes the notebooks that are named as they are stored: with today's set-up cell,
+without outputs or answers, and each with a link to the next. With --links, it clears nothing.
 """
 
+import argparse
 import json
 import os
 import re
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -20,11 +20,13 @@ METADATA = {
     "language_info": {"name": "python"},
 }
 CONTENTS = "book/00-contents.ipynb"
+SET_UP = Path(__file__).with_name("set_up_cell.txt")
+CASES = "book/cases"  # the code behind each exercise's cases, which holds its solution
+TITLE = "# @title "  # Colab shows this line of a collapsed cell, and so does JupyterLab
 IMPLIED = {
     "setup": "hide-cell",
     "cases": "remove-cell",
     "exercise": "remove-output",
-    "solution": "hide-cell",
 }
 SIGNS = {
     "code": {"cases": r"(?m)^book\.exercise\(", "exercise": r"(?m)^book\.check\("},
@@ -32,7 +34,7 @@ SIGNS = {
 }
 FOLDED = {"hide-input", "hide-cell", "remove-input", "remove-cell"}
 FOLDING = {"jupyter": {"source_hidden": True}, "cellView": "form"}  # JupyterLab, Colab
-PROMPTS = {"setup": "the set-up cell", "solution": "the solution's run"}
+PROMPTS = {"setup": "the set-up cell"}
 
 
 def parts(root: Path = ROOT) -> list[tuple[str, list[Path]]]:
@@ -142,8 +144,7 @@ def exercises(notebook: dict[str, Any]) -> dict[str, dict[str, Any]]:
     found = {}
     for cell in notebook["cells"]:
         if tagged(cell, "cases"):
-            names = re.findall(r"""book\.exercise\(\s*(?:name=)?["'](\w+)""", text(cell))
-            declared |= dict.fromkeys(names, cell)
+            declared |= dict.fromkeys(declared_names(cell), cell)
         if tagged(cell, "exercise"):
             if (name := exercise_name(cell)) not in declared:
                 raise SystemExit(
@@ -181,6 +182,75 @@ def with_repository(notebook: dict[str, Any], address: str) -> dict[str, Any]:
     return notebook
 
 
+def with_set_up(notebook: dict[str, Any]) -> dict[str, Any]:
+    """Renew the set-up cell, and keep its address."""
+    for cell in notebook["cells"]:
+        if tagged(cell, "setup"):
+            address = re.search(r'(?m)^REPOSITORY = "(.*)"', text(cell))
+            cell["source"] = SET_UP.read_text("utf-8").strip()
+            return with_repository(notebook, address[1] if address else "")
+    return notebook
+
+
+def cases_file(chapter: Path, cell: dict[str, Any], root: Path = ROOT) -> Path:
+    return root / CASES / chapter.stem / f"{declared_names(cell)[0]}.py"
+
+
+def cases_code(chapter: Path, cell: dict[str, Any], root: Path = ROOT) -> str:
+    """The code behind a cell of cases: its file if the cell is sealed, or else the cell."""
+    file = cases_file(chapter, cell, root)
+    return file.read_text("utf-8") if is_sealed(cell) and file.exists() else text(cell)
+
+
+def is_sealed(cell: dict[str, Any]) -> bool:
+    return text(cell).startswith(f"{TITLE}The test cases of ")
+
+
+def declared_names(cell: dict[str, Any]) -> list[str]:
+    return re.findall(r"""book\.exercise\(\s*(?:name=)?["'](\w+)""", text(cell))
+
+
+def with_sealed_cases(notebook: dict[str, Any], path: Path, root: Path = ROOT) -> dict[str, Any]:
+    """Move the code of each cell of cases to its file, and leave only results in the cell."""
+    import sealing  # it loads the package
+
+    for cell in notebook["cells"]:
+        if tagged(cell, "cases"):
+            code = cases_code(path, cell, root)
+            if not is_sealed(cell):
+                (file := cases_file(path, cell, root)).parent.mkdir(parents=True, exist_ok=True)
+                file.write_text(re.sub(f"^{TITLE}.*\n", "", code).rstrip() + "\n", "utf-8")
+            cell["source"] = sealing.sealed(code, path.name)
+    return notebook
+
+
+def is_collapsed(cell: dict[str, Any]) -> bool:
+    return cell["cell_type"] == "code" and "cellView" in _metadata(cell)
+
+
+def line_counts(notebook: dict[str, Any]) -> tuple[int, int]:
+    """The lines of code that a reader is shown, and the hidden ones that only display."""
+    counts = {False: 0, True: 0}
+    for cell in notebook["cells"]:
+        if cell["cell_type"] == "code" and not {"setup", "cases", "exercise"} & {*tags(cell)}:
+            lines = [line for line in text(cell).split("\n") if not line.startswith(TITLE)]
+            counts[is_collapsed(cell)] += sum(bool(line.strip()) for line in lines)
+    return counts[False], counts[True]
+
+
+def faults(notebook: dict[str, Any]) -> list[str]:
+    """What keeps a notebook from reading as a lesson."""
+    lesson, hidden = line_counts(notebook)
+    found = ["Its hidden code is over half as long as its lesson."] if 2 * hidden > lesson else []
+    for cell in notebook["cells"]:
+        start = text(cell).split("\n")[0]
+        if is_collapsed(cell) and not start.startswith(TITLE):
+            found.append(f"A collapsed cell needs a first line '{TITLE}What it is': {start}")
+        if cell["cell_type"] == "code" and tagged(cell, "solution"):
+            found.append(f"Run All would show this solution. Put it in <details>: {start}")
+    return found
+
+
 def with_navigation(notebook: dict[str, Any], path: Path, root: Path = ROOT) -> dict[str, Any]:
     """End with the links that JupyterLab lacks. The site has its own."""
     order = chapters(root)
@@ -201,11 +271,9 @@ def contents(root: Path = ROOT) -> dict[str, Any]:
     return cleaned({"cells": [_markdown("\n".join(lines), 0, [])]})
 
 
-def store(root: Path = ROOT, only: list[Path] | None = None) -> None:
-    for path in only or chapters(root):
-        write(path, cleaned(with_navigation(read(path), path, root)))
-    if not only:
-        write(root / CONTENTS, contents(root))
+def store(path: Path, root: Path = ROOT) -> None:
+    notebook = with_sealed_cases(with_set_up(read(path)), path, root)
+    write(path, cleaned(with_navigation(notebook, path, root)))
 
 
 def follow_the_toc(root: Path = ROOT) -> None:
@@ -245,8 +313,22 @@ def _metadata(cell: dict[str, Any]) -> dict[str, Any]:
     return metadata
 
 
-if __name__ == "__main__":
-    if sys.argv[1:] == ["--links"]:
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NOTEBOOK", help="such as 04, or book/*.ipynb")
+    parser.add_argument("--links", action="store_true", help="renew the contents and the links")
+    options = parser.parse_args()
+    if options.links:
         follow_the_toc()
-    else:
-        store(only=[Path(name).resolve() for name in sys.argv[1:]])
+    elif not options.names:
+        parser.error("name the notebooks to renew")
+    names = [name for name in options.names if Path(name).name != Path(CONTENTS).name]
+    for path in named(names, chapters()):
+        store(path)
+        print("{}: {} lines of lesson, {} hidden.".format(path.name, *line_counts(read(path))))
+        for fault in faults(read(path)):
+            print(f"  {fault}")
+
+
+if __name__ == "__main__":
+    main()

@@ -62,7 +62,7 @@ def outline(root: Path) -> list[Any]:
 
 def copy_project(source: Path, edition: Path) -> None:
     for name in FOLDERS.split():
-        trained = ["runs"] if name == "book" else []
+        trained = ["runs", "cases"] if name == "book" else []
         ignore = shutil.ignore_patterns(*LEFT_OUT.split(), *trained)
         shutil.copytree(source / name, edition / name, ignore=ignore)
     for page in notebooks.pages(source):  # an instructor's own may be in another folder
@@ -85,14 +85,18 @@ def remove_answers(edition: Path) -> None:
     for page in edition.rglob("*.md"):
         text = ABSENT.sub("", FOR_INSTRUCTORS.sub("", page.read_text("utf-8")))
         page.write_text(links.within(targets, text, page.parent), "utf-8")
-    notebooks.store(edition)
+    for path in notebooks.chapters(edition):
+        notebooks.store(path, edition)
+    notebooks.follow_the_toc(edition)
     address.write(edition, "", "")  # the instructor's repository has the solutions
 
 
 def for_students(chapter: dict[str, Any], name: str) -> dict[str, Any]:
     notebooks.exercises(chapter)  # refuses one that has no cases
     cells = [
-        cell | {"source": sealing.sealed(cell, name)} if notebooks.tagged(cell, "cases") else cell
+        cell | {"source": sealing.sealed(notebooks.text(cell), name)}
+        if notebooks.tagged(cell, "cases")
+        else cell
         for cell in notebooks.cleaned(chapter)["cells"]
         if not notebooks.tagged(cell, "solution")
     ]

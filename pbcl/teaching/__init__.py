@@ -11,7 +11,7 @@ from pbcl.plots.style import legend_above, line_styles, new_figure, palette
 from pbcl.support.wording import bounds, name_of, signed
 from pbcl.teaching.checks import check, exercise, mark
 from pbcl.teaching.encoding import encodings
-from pbcl.teaching.experiment import Experiment, how_sure
+from pbcl.teaching.experiment import Experiment
 from pbcl.teaching.intervals import plot_intervals
 from pbcl.teaching.opening import open_run, reachable
 from pbcl.teaching.output import diagram, figure, say, shell, slider, source, table
@@ -23,6 +23,7 @@ from pbcl.teaching.summaries import (
     describe,
     examples,
     finding,
+    how_sure,
     over_seeds,
     verdicts,
 )

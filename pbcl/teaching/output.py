@@ -14,9 +14,12 @@ from typing import Any
 
 import pandas as pd
 from IPython.display import HTML, Markdown, display
+from matplotlib import pyplot
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from pandas.io.formats.style import Styler
 
-from pbcl.plots.style import Picture
+from pbcl.plots.style import COLOURS, FAINT
 from pbcl.teaching.phone import for_phone
 
 # These classes keep MathJax from taking a "$" in somebody's text for mathematics.
@@ -26,8 +29,31 @@ METHOD_ALT = (
     "One premise and three hypotheses go through the same model. Each row's scores meet its label "
     "in the cross-entropy and the other rows' scores in the margin loss, weighted by overlap."
 )
+PYPLOT_STYLE = {
+    "figure.figsize": (6, 3.2),
+    "figure.constrained_layout.use": True,
+    "axes.prop_cycle": f"cycler(color={list(COLOURS.values())[1:]})",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": FAINT,
+    "legend.frameon": False,
+}
 # A page says once what a run is. After that, its captions give only the run's name.
 INTRODUCED: dict[str, str] = {}
+
+
+def style_results(shell: Any) -> None:
+    """Have this IPython shell show every table and figure as `table` and `figure` do."""
+    shell.run_line_magic("matplotlib", "inline")  # first, as it resets the rest
+    pyplot.style.use(PYPLOT_STYLE)
+    pd.set_option("styler.format.precision", 3, "styler.format.escape", "html")
+    register = shell.display_formatter.ipython_display_formatter.for_type
+    for kind in (pd.DataFrame, pd.Series, Styler):
+        register(kind, table)
+    register(Figure, figure)
+    register(Axes, lambda axis: figure(axis.figure))
 
 
 def say(text: str) -> None:
@@ -38,20 +64,18 @@ def say(text: str) -> None:
 
 
 def table(
-    frame: pd.DataFrame, title: str | None = None, source: str | None = None, digits: int = 3
+    shown: pd.DataFrame | pd.Series | Styler,
+    title: str | None = None,
+    source: str | None = None,
+    digits: int = 3,
 ) -> None:
-    """A table under its title and over its source, which default to those in `frame.attrs`."""
+    """Show a table under its title and over its source, which default to those in its `attrs`."""
+    frame = shown.data if isinstance(shown, Styler) else shown
     title, source = title or frame.attrs.get("title"), source or frame.attrs.get("source")
-    body = frame.rename_axis(
-        index=[None] * frame.index.nlevels, columns=[None] * frame.columns.nlevels
-    ).to_html(
-        border=0,
-        justify="left",
-        index=not isinstance(frame.index, pd.RangeIndex),
-        na_rep="–",
-        float_format=f"{{:z.{digits}f}}".format,
-        formatters=dict.fromkeys(frame.select_dtypes("integer"), "{:,}".format),
-    )
+    if isinstance(shown, Styler):
+        body = shown.to_html(table_attributes='class="dataframe"')
+    else:
+        body = _table_html(frame.to_frame(frame.name or "") if frame.ndim == 1 else frame, digits)
     # Long text may wrap; a number and its bracket may not.
     body = re.sub(
         r"<td>([^<]{26,})</td>", r'<td class="prose" style="text-align:left">\1</td>', body
@@ -62,8 +86,10 @@ def table(
     display(HTML(f'<div class="result {PLAIN}">{"".join(parts)}</div>'))
 
 
-def figure(picture: Figure, alt: str) -> None:
-    """`alt` describes the figure to a reader who cannot see it."""
+def figure(picture: Figure, alt: str = "") -> None:
+    """Show a figure. A reader who cannot see it gets its label, or else its axes' labels."""
+    axes = (f"{one.get_title()} {one.get_ylabel()} {one.get_xlabel()}" for one in picture.axes)
+    alt = alt or str(picture.get_label()) or "A plot of: " + ", ".join(map(str.strip, axes))
     display(HTML(_image(picture, alt, dpi=170)))
 
 
@@ -142,15 +168,25 @@ def _brief(caption: str) -> str:
     return caption
 
 
+def _table_html(frame: pd.DataFrame, digits: int) -> str:
+    # The index's name goes in the corner, where pandas would give it a row of its own.
+    corner = [None] * (frame.columns.nlevels - 1) + [frame.index.name]
+    return frame.rename_axis(index=[None] * frame.index.nlevels, columns=corner).to_html(
+        border=0,
+        justify="left",
+        index=not isinstance(frame.index, pd.RangeIndex) or bool(frame.index.name),
+        max_rows=pd.get_option("display.max_rows"),
+        na_rep="–",
+        float_format=f"{{:z.{digits}f}}".format,
+        formatters=dict.fromkeys(frame.select_dtypes("integer"), "{:,}".format),
+    )
+
+
 def _image(picture: Figure, alt: str, dpi: int) -> str:
     """The browser picks the layout that fits its window."""
-    narrow = ""
-    if isinstance(picture, Picture):
-        if (brief := _brief(picture.source)) != picture.source:
-            picture.source = brief
-            picture.fit(picture.get_figwidth(), picture.height)
-        address = _address(for_phone(picture), round(dpi * 1.3))
-        narrow = f'<source media="screen and (max-width: 600px)" srcset="{address}" width="380">'
+    pyplot.close(picture)  # or the cell would show it again as it ends
+    address = _address(for_phone(picture), round(dpi * 1.3))
+    narrow = f'<source media="screen and (max-width: 600px)" srcset="{address}" width="380">'
     width = round(picture.get_figwidth() * 100)
     return (
         f'<picture>{narrow}<img src="{_address(picture, dpi)}" alt="{escape(alt)}" '

@@ -4,19 +4,25 @@ import copy
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from pbcl.plots.style import Picture, legend_above
 
 WIDTH = 3.6  # inches; in a column of 340 px, text of 9 pt is then about 12 px
 
 
-def for_phone(wide: Picture) -> Picture:
+def for_phone(wide: Figure) -> Figure:
     """A narrow copy, with each column of panels under the one before."""
     figure = copy.deepcopy(wide)
-    columns = _stack(figure)
+    taller = 1 + 0.9 * (_stack(figure) - 1)
     legends, figure.legends = figure.legends, []
-    figure.fit(WIDTH, wide.height * (1 + 0.9 * (columns - 1)) + 0.4 * len(legends))
-    figure.get_layout_engine().set(h_pad=0.07)  # type: ignore[union-attr, call-arg]
+    if isinstance(figure, Picture):
+        figure.fit(WIDTH, figure.height * taller + 0.4 * len(legends))
+    else:
+        figure.set_size_inches(WIDTH, figure.get_figheight() * taller + 0.4 * len(legends))
+    if isinstance(layout := figure.get_layout_engine(), ConstrainedLayoutEngine):
+        layout.set(h_pad=0.07)
     for legend in legends:
         labels = [text.get_text() for text in legend.get_texts()]
         handles = dict(zip(labels, legend.legend_handles, strict=True))
@@ -27,10 +33,13 @@ def for_phone(wide: Picture) -> Picture:
     return figure
 
 
-def _stack(figure: Picture) -> int:
+def _stack(figure: Figure) -> int:
     """Make one column of the panels, and return how many there were."""
     places = {axis: spec for axis in figure.axes if (spec := axis.get_subplotspec())}
-    grid = next(iter(places.values())).get_gridspec()
+    grids = {place.get_gridspec() for place in places.values()}
+    if len(grids) != 1:
+        return 1  # nested panels stay as they are
+    grid = grids.pop()
     rows, columns = grid.get_geometry()
     stack = figure.add_gridspec(
         rows * columns, 1, height_ratios=np.tile(grid.get_height_ratios(), columns)

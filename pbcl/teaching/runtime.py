@@ -1,5 +1,6 @@
 """The second half of a notebook's set-up cell."""
 
+import io
 import os
 import shutil
 import sys
@@ -8,43 +9,55 @@ from pathlib import Path
 
 from IPython import get_ipython
 
-DRIVE = Path("/content/drive")
+from pbcl.teaching.output import style_results
+
+DRIVE = Path("drive/MyDrive")  # where the set-up cell mounts it
+# Such as the report that a new head is untrained, which is the point of fine-tuning.
+QUIET_LIBRARIES = {
+    "TRANSFORMERS_VERBOSITY": "error",
+    "HF_HUB_VERBOSITY": "error",
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+}
 
 
 def set_up(drive: bool = False) -> None:
-    """Say whether a GPU is on, and in Colab keep the runs on Google Drive if asked."""
+    """Style the notebook's output, say whether a GPU is on, and keep runs on Drive if asked."""
     in_colab = "google.colab" in sys.modules
-    _calm_the_output()
-    if gpu := gpu_name():
-        print(f"A GPU is on: {gpu}.")
-    else:
-        hint = " To get one: Runtime > Change runtime type." if in_colab else ""
-        if sys.platform == "win32" and shutil.which("nvidia-smi"):
-            hint = " Windows' default torch has no CUDA: see the page for instructors."
-        print(f"No GPU is on. The book needs none.{hint}")
+    if hasattr(get_ipython(), "kernel"):
+        style_results(get_ipython())
+        _calm_the_output()
+        os.environ.update(QUIET_LIBRARIES)
+    hint = " To get one: Runtime > Change runtime type." if in_colab else ""
+    print(f"A GPU is on: {gpu}." if (gpu := gpu_name()) else f"No GPU is on.{hint}")
     if drive and in_colab:
-        from google.colab import drive as google_drive
-
-        google_drive.mount(str(DRIVE))
-        os.environ["PBCL_RUNS"] = str(DRIVE / "MyDrive" / "pbcl-runs")
+        os.environ["PBCL_RUNS"] = str((DRIVE / "pbcl-runs").resolve())
+        for wheel in Path().glob("pbcl-*any.whl"):
+            shutil.copy(wheel, DRIVE)
         print("Runs are kept in pbcl-runs on your Google Drive. Choose this in every chapter.")
-    elif drive:
-        print("This is not Colab, so runs stay on this computer.")
     elif in_colab:
         print(
             "Colab gives each notebook its own machine, and wipes it when it disconnects. To keep "
-            "your runs, and for later chapters to find them, set KEEP_RUNS_ON_DRIVE = True in each."
+            "your runs, and for later chapters to find them, tick KEEP_RUNS_ON_DRIVE in each."
         )
 
 
-def _calm_the_output() -> None:
-    """A notebook shows standard error in red, but progress and notices are no errors.
+class _ProgressOnly(io.TextIOBase):
+    """Standard error for a lesson: progress bars become plain output, and notices are dropped."""
 
-    Warnings stay red. The site leaves standard error out, so its build changes nothing.
-    """
-    in_kernel = hasattr(get_ipython(), "kernel")
-    if in_kernel and not os.environ.get("PBCL_BUILDING_SITE") and sys.stderr is not sys.stdout:
-        red, sys.stderr = sys.stderr, sys.stdout
+    encoding, in_notice = "utf-8", False
+
+    def write(self, text: str) -> int:
+        self.in_notice |= text.startswith("pbcl: ")
+        if not self.in_notice:
+            print(text, end="", flush=True)
+        self.in_notice &= not text.endswith("\n")
+        return len(text)
+
+
+def _calm_the_output() -> None:
+    """Leave only warnings in red. The site drops standard error whole, progress bars included."""
+    if not os.environ.get("PBCL_BUILDING_SITE") and not isinstance(sys.stderr, _ProgressOnly):
+        red, sys.stderr = sys.stderr, _ProgressOnly()
         warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=red)
 
 

@@ -51,6 +51,15 @@ def describe(run: Run, opening: str = "This run", name: str = "") -> None:
     say(" ".join([f"{opening}: {captions.of_table(run.manifest, parts)}.", *notes]))
 
 
+def how_sure(predictions: Predictions) -> str:
+    """Mean confidence against accuracy, in words. A gap within two standard errors gets no name."""
+    excess = 100 * (predictions.confidence - predictions.correct)
+    gap = excess.mean()
+    if abs(gap) < 2 * excess.std() / np.sqrt(len(excess)):
+        return f"**not clearly over- or underconfident** (a gap of {gap:+z.1f} points)"
+    return f"**{'over' if gap > 0 else 'under'}confident by {abs(gap):.1f} points**"
+
+
 def direction(row: pd.Series) -> str:
     """Of a change. It is clear only if its interval leaves out 0."""
     if row["high"] < 0:

@@ -14,10 +14,11 @@ from tools import notebooks
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
-# By "chapter/function": the cell of cases, the student's cell, and the solution that is shown.
+# By "chapter/function": the cases as written, their cell, the starter, and the shown solution.
 EXERCISES = {
     f"{path.stem}/{notebooks.exercise_name(cell)}": [
-        notebooks.text(one) for one in cells[number - 1 : number + 2]
+        notebooks.cases_code(path, cells[number - 1]),
+        *map(notebooks.text, cells[number - 1 : number + 2]),
     ]
     for path in notebooks.chapters()
     for cells in [notebooks.read(path)["cells"]]
@@ -30,9 +31,9 @@ class Declared:
     """What an exercise's cells give to `book.exercise`. They may use only `pbcl` and `book`."""
 
     def __init__(self, key):
-        cases_cell, self.starter, shown = EXERCISES[key]
+        cases, self.cell, self.starter, shown = EXERCISES[key]
         self.code = re.search(r"(?s)```python\n(.*?)```", shown)[1]
-        exec(cases_cell, {"book": self, "pbcl": pbcl})
+        exec(cases, {"book": self, "pbcl": pbcl})
 
     def exercise(self, name, **given):
         self.name, self.given = name, given
@@ -53,6 +54,14 @@ def test_a_check_passes_the_shown_solution_on_other_random_inputs_too(ours, monk
     monkeypatch.setattr(checks, "DRAWN_CASES", 300)
     teaching.exercise(ours.name, **ours.given | {"hints": {}})
     assert first_fault(ours.function(ours.code)) is None
+
+
+def test_the_notebooks_cell_holds_no_function_and_checks_as_its_file_does(ours):
+    assert not re.search(r"\b(def|lambda) ", ours.cell), "python tools/notebooks.py NN seals it"
+    exec(ours.cell, {"book": teaching})
+    assert first_fault(ours.function(ours.code)) is None
+    for hint, mistake in ours.given["hints"].items():
+        assert first_fault(mistake, ours.name).endswith(hint)
 
 
 def test_a_check_fails_the_starter_and_any_constant(ours, capsys):
