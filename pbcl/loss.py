@@ -10,7 +10,6 @@ from torch.nn import functional
 from pbcl.errors import InputError, one_of, within
 
 IGNORED = -100  # the label of a row that only fills a batch, as in torch's cross_entropy
-PAPER_BATCH_SIZE = 32
 REDUCTIONS = ("sum", "mean", "hinge_mean")
 
 SCORES: dict[str, Callable[[Tensor], Tensor]] = {
@@ -20,11 +19,30 @@ SCORES: dict[str, Callable[[Tensor], Tensor]] = {
 }
 
 
-def hinges(scores: Tensor, labels: Tensor, margin: float) -> Tensor:
-    """Eq. 2 for all rows at once: pair (i, j) costs `result[i, j] + result[j, i]`."""
-    rival = scores[:, labels].T  # rival[i, j] is row j's score for row i's label
+def hinges(scores: Tensor, labels: Tensor, margin: float | Tensor) -> Tensor:
+    """Eq. 2 for all rows at once: pair (i, j) costs `result[i, j] + result[j, i]`.
+
+    `result[i, j]` is how far row i's score for its own label falls short of exceeding row j's
+    score for that label by the margin. Multiply it by `pair_weights` to keep only the real pairs.
+    A row labelled -100 has no hinges.
+
+    Args:
+        scores: `[n, classes]`, such as log-probabilities.
+        labels: `[n]` class numbers.
+        margin: One number, or an `[n, n]` tensor with a margin for each entry of the result.
+    """
+    rows, margins = len(scores), list(getattr(margin, "shape", []))
+    if scores.ndim != 2 or labels.shape != (rows,) or margins not in ([], [1], [rows, rows]):
+        raise InputError(
+            "hinges needs scores [n, classes], labels [n] and one margin or margins [n, n], but "
+            f"got {list(scores.shape)}, {list(labels.shape)} and {margins}."
+        )
+    if margins:
+        margin = torch.as_tensor(margin).to(scores)
+    real = labels != IGNORED
+    rival = scores[:, labels * real].T  # rival[i, j] is row j's score for row i's label
     own = rival.diagonal()[:, None]  # own[i] is row i's score for its own label
-    return (margin - (own - rival)).relu()
+    return (margin - (own - rival)).relu() * (real[:, None] & real)
 
 
 class LossParts(NamedTuple):
@@ -37,8 +55,9 @@ class BundleLoss(torch.nn.Module):
     """Eq. 5: cross-entropy mixed with a weighted margin loss between rows of one premise.
 
     Call it with `[n, classes]` logits, `[n]` integer labels and the `[n, n]` result of
-    `pair_weights`. Rows labelled -100 are ignored. `run` and `BundleTrainer` call `forward`, so a
-    subclass may change it.
+    `pair_weights`. An `[n, n]` tensor as `margin=` gives each pair its own margin in that call.
+    Rows labelled -100 are ignored. `run` and `BundleTrainer` call `forward`, so a subclass may
+    change it.
 
     Args:
         alpha: The share of the margin term, from 0 to 1.
@@ -63,21 +82,27 @@ class BundleLoss(torch.nn.Module):
         within("alpha", alpha.item() if isinstance(alpha, Tensor) else alpha, 0, 1)
         within("margin", margin.item() if isinstance(margin, Tensor) else margin, 0)
 
-    def forward(self, logits: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
-        parts = self.parts(logits, labels, weights)
+    def forward(
+        self, logits: Tensor, labels: Tensor, weights: Tensor, margin: float | Tensor | None = None
+    ) -> Tensor:
+        parts = self.parts(logits, labels, weights, margin)
         return (1 - self.alpha) * parts.cross_entropy + self.alpha * parts.margin  # Eq. 5
 
-    def parts(self, logits: Tensor, labels: Tensor, weights: Tensor) -> LossParts:
+    def parts(
+        self, logits: Tensor, labels: Tensor, weights: Tensor, margin: float | Tensor | None = None
+    ) -> LossParts:
         """The `cross_entropy`, the `margin` term and the share of hinges that are `active`."""
         logits, weights, rows = _prepared(logits, labels, weights)
         cross_entropy = self.row_losses(logits, labels).sum() / rows
-        hinge = hinges(SCORES[self.score](logits), labels.clamp(min=0), self.margin)
-        margin = (weights * hinge).sum()
+        hinge = hinges(
+            SCORES[self.score](logits), labels, self.margin if margin is None else margin
+        )
+        term = (weights * hinge).sum()
         paired = weights > 0
         hinge_count = paired.sum().clamp(min=1)
         if self.reduction != "sum":  # a pair has two hinges
-            margin = margin / (hinge_count / 2 if self.reduction == "mean" else hinge_count)
-        return LossParts(cross_entropy, margin, (paired & (hinge > 0)).sum() / hinge_count)
+            term = term / (hinge_count / 2 if self.reduction == "mean" else hinge_count)
+        return LossParts(cross_entropy, term, (paired & (hinge > 0)).sum() / hinge_count)
 
     def row_losses(self, logits: Tensor, labels: Tensor) -> Tensor:
         return functional.cross_entropy(logits, labels, reduction="none")
@@ -87,31 +112,6 @@ class BundleLoss(torch.nn.Module):
             f"alpha={self.alpha}, margin={self.margin}, "
             f"score={self.score!r}, reduction={self.reduction!r}"
         )
-
-
-def two_way_logits(logits: Tensor, entailment_column: int) -> Tensor:
-    """Logits for entailment and for its absence, whose probability is the sum of the others'."""
-    others = torch.cat([logits[:, :entailment_column], logits[:, entailment_column + 1 :]], dim=1)
-    return torch.stack([logits[:, entailment_column], others.logsumexp(dim=1)], dim=1)
-
-
-def is_summed(loss: object) -> bool:
-    """Whether a loss sums over pairs. One that does not say is taken to, as Eq. 5 does."""
-    return getattr(loss, "reduction", "sum") == "sum"
-
-
-def margin_strength(loss: object, step_rows: int) -> float:
-    """The factor on the weights that keeps a sum as strong as at the paper's batch size."""
-    return PAPER_BATCH_SIZE / step_rows if is_summed(loss) else 1.0
-
-
-@torch.no_grad()
-def reported_parts(loss: object, logits: Tensor, labels: Tensor, weights: Tensor) -> LossParts:
-    """The parts for a log. A loss of another kind is watched through the paper's."""
-    return (loss if isinstance(loss, BundleLoss) else _PAPERS).parts(logits, labels, weights)
-
-
-_PAPERS = BundleLoss()
 
 
 def _prepared(logits: Tensor, labels: Tensor, weights: Tensor) -> tuple[Tensor, Tensor, Tensor]:

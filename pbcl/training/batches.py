@@ -8,8 +8,9 @@ import pandas as pd
 import torch
 
 from pbcl.bundling import bundle_batches, premise_key
-from pbcl.classes import NON_ENTAILMENT
+from pbcl.classes import CLASSES, NON_ENTAILMENT
 from pbcl.errors import InputError
+from pbcl.training.arm_losses import pair_overlaps, takes_overlaps
 from pbcl.training.devices import send
 from pbcl.training.recipe import Arm, Recipe
 from pbcl.weighting import pair_weights
@@ -41,6 +42,7 @@ class Batch(NamedTuple):
     rows: Any  # row numbers, or what the network has made of them
     labels: torch.Tensor
     weights: torch.Tensor
+    overlaps: torch.Tensor | None = None  # only for a loss that asks for them
 
 
 def plan_batches(pairs: pd.DataFrame, stage: Stage) -> list[np.ndarray]:
@@ -80,7 +82,7 @@ class Batches:
         # Where the labels or the model know only two classes, 0 is entailment and 1 the rest.
         self.two_way = NON_ENTAILMENT in {*classes, *pairs["label"]}
         names = pairs["label"]
-        numbers = names != "entailment" if self.two_way else names.map(classes.index)
+        numbers = names != "entailment" if self.two_way else names.map(CLASSES.index)
         self.labels = numbers.to_numpy(dtype="int64")
 
     def __len__(self) -> int:
@@ -94,7 +96,9 @@ class Batches:
         if arm.other_premises:
             rng = np.random.default_rng([*self.stage.key(step), 1])
             weights = with_strangers(weights.numpy(), premises, labels, rng)
-        tensors = torch.from_numpy(labels), weights * self.strength
+        tensors = [torch.from_numpy(labels), weights * self.strength]
+        if takes_overlaps(arm.loss):
+            tensors.append(pair_overlaps(self.hypotheses[rows], weights, arm.keep_negations))
         return Batch(rows, *(send(tensor, self.device) for tensor in tensors))
 
 

@@ -8,8 +8,8 @@ from typing import Any, Protocol
 import pandas as pd
 import torch
 
-from pbcl.loss import margin_strength, reported_parts, two_way_logits
-from pbcl.training.arm_losses import arm_loss
+from pbcl.classes import CLASSES, TWO_CLASSES
+from pbcl.training.arm_losses import arm_loss, margin_strength, reported_parts, two_way_logits
 from pbcl.training.batches import Batch, Batches, Stage
 from pbcl.training.devices import autocast, backward, choose_precision, seed_dropout
 from pbcl.training.progress import Progress, uninterrupted
@@ -26,7 +26,10 @@ class Network(Protocol):
 
 
 class Step:
-    """A network with its loss and optimiser. `two_way` trains on entailment against the rest."""
+    """A network with its loss and optimiser. `two_way` trains on entailment against the rest.
+
+    The loss gets the classes in the order that `Run.predictions` has, whatever the network's.
+    """
 
     def __init__(
         self,
@@ -38,6 +41,8 @@ class Step:
     ) -> None:
         self.network, self.device, self.clip = network, network.device, clip or inf
         self.loss, self.two_way = loss.to(self.device), two_way
+        ours = CLASSES if len(network.classes) == len(CLASSES) else TWO_CLASSES
+        self.columns = torch.tensor(list(map(network.classes.index, ours)), device=self.device)
         self.precision = precision or choose_precision(self.device)
         self.parameters = [*network.weights.values(), *loss.parameters()]
         self.optimizer = torch.optim.AdamW(self.parameters, weight_decay=0.0, fused=True)
@@ -45,10 +50,11 @@ class Step:
     def __call__(self, batch: Batch, rate: float | torch.Tensor) -> torch.Tensor:
         """Update the network on one batch, and return the figures for the log."""
         with autocast(self.device, self.precision):
-            logits = self.network.logits(batch.rows).float()
+            logits = self.network.logits(batch.rows).float().index_select(1, self.columns)
         if self.two_way:
-            logits = two_way_logits(logits, self.network.classes.index("entailment"))
-        loss = self.loss(logits, batch.labels, batch.weights)
+            logits = two_way_logits(logits, entailment_column=0)
+        more = {} if batch.overlaps is None else {"overlaps": batch.overlaps}
+        loss = self.loss(logits, batch.labels, batch.weights, **more)
 
         backward(loss, self.parameters, self.precision)
         norm = torch.nn.utils.clip_grad_norm_(self.parameters, self.clip)

@@ -17,12 +17,13 @@ from transformers.trainer_utils import get_last_checkpoint
 from pbcl.bundling import bundle, checked_paired_share
 from pbcl.classes import CLASSES, as_nli, matching_columns, numbered
 from pbcl.errors import InputError, first_line, notice, option, quoted
-from pbcl.loss import (
-    BundleLoss,
-    LossParts,
+from pbcl.loss import BundleLoss, LossParts
+from pbcl.training.arm_losses import (
     is_summed,
     margin_strength,
+    pair_overlaps,
     reported_parts,
+    takes_overlaps,
     two_way_logits,
 )
 from pbcl.training.learned_loss import LearnedLoss
@@ -50,7 +51,8 @@ class BundleTrainer(Trainer):
     `bundle_loss` may be any callable `(logits, labels, weights) -> scalar`. A step gives the same
     update however it is split over processes and accumulation steps, if the loss is a mean over
     rows plus a weighted sum over pairs, as Eq. 5 is. A module's parameters are trained too.
-    `eval_loss` is plain cross-entropy.
+    If it has a parameter `overlaps`, that gets each pair's Eq. 3 as an `[n, n]` tensor, since the
+    weights come scaled for the size of the step. `eval_loss` is plain cross-entropy.
     """
 
     def __init__(
@@ -126,6 +128,7 @@ class BundleTrainer(Trainer):
             )
         accepted = TOKENIZER_OUTPUTS | set(inspect.signature(self.model.forward).parameters)
         shards = _Shards(self.train_dataset, self.data_collator, accepted, keys, hypotheses, labels)
+        shards.with_overlaps = takes_overlaps(self.bundle_loss)
         # Not passed through accelerate, which would share out the rows a second time.
         return DataLoader(
             shards,
@@ -143,6 +146,7 @@ class BundleTrainer(Trainer):
         inputs = dict(inputs)
         labels = inputs.pop("labels")
         weights, shares = inputs.pop("pair_weights", None), inputs.pop("shares", None)
+        more = {"overlaps": inputs.pop("overlaps")} if "overlaps" in inputs else {}
         outputs = model(**inputs)
         logits = outputs["logits"].float()
         if self._reading:
@@ -150,19 +154,20 @@ class BundleTrainer(Trainer):
         if weights is None:  # an evaluation
             value = functional.cross_entropy(logits, labels)
         else:
-            value = self._shard_loss(logits, labels, weights, *shares)
+            value = self._shard_loss(logits, labels, weights, shares, more)
         return (value, outputs) if return_outputs else value
 
     def _shard_loss(
-        self, logits: Tensor, labels: Tensor, weights: Tensor, row_share: Tensor, pair_share: Tensor
+        self, logits: Tensor, labels: Tensor, weights: Tensor, shares: Tensor, more: dict[str, Any]
     ) -> Tensor:
+        row_share, pair_share = shares
         loss, shards = self.bundle_loss, self._shard_count
         strength = margin_strength(loss, self._train_batch_size * shards)
         margin_share = strength if is_summed(loss) else pair_share
         # The step's loss is the sum over shards of a mean over rows and a term linear in the
         # weights. Trainer averages over the shards, so each is scaled up by their number.
         weights = weights * torch.where(row_share > 0, margin_share / row_share, 0)
-        value = loss(logits, labels, weights) * row_share * shards
+        value = loss(logits, labels, weights, **more) * row_share * shards
         shares = torch.stack([row_share, row_share, pair_share]) * shards
         self._unlogged.append(torch.stack(reported_parts(loss, logits, labels, weights)) * shares)
         return value
@@ -192,6 +197,7 @@ class _Shards(Dataset[dict[str, Any]]):
     keys: list[str]
     hypotheses: list[str]
     labels: list[int]
+    with_overlaps: bool = False
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -204,10 +210,12 @@ class _Shards(Dataset[dict[str, Any]]):
             {name: value for name, value in self.data[row].items() if name in self.accepted}
             for row in shard.rows
         ]
+        weights = pair_weights(keys, hypotheses, labels)
         return {
             **self.collate(features),
+            **({"overlaps": pair_overlaps(hypotheses, weights)} if self.with_overlaps else {}),
             "labels": torch.tensor(labels),
-            "pair_weights": pair_weights(keys, hypotheses, labels),
+            "pair_weights": weights,
             "shares": torch.tensor([shard.row_share, shard.pair_share]),
         }
 

@@ -8,8 +8,6 @@ from hypothesis import strategies as st
 from torch.nn.functional import cross_entropy
 
 import pbcl
-from pbcl.training.arm_losses import ArmLoss
-from pbcl.training.recipe import Arm
 
 LOGITS = torch.tensor([[2, 1, 0], [2, 1.5, -1], [1.8, 0, 1]])
 LABELS = torch.tensor([0, 1, 2])
@@ -95,8 +93,43 @@ def test_weights_that_would_broadcast_are_refused():
         pbcl.BundleLoss()(LOGITS, LABELS, torch.ones(3))
 
 
-def test_rival_losses():
-    batch = torch.tensor([[0.5, 0.25, 0.25]]).log(), torch.tensor([0]), torch.zeros(1, 1)
-    assert ArmLoss(Arm(alpha=0, focal_gamma=1))(*batch).item() == pytest.approx(np.log(2) / 2)
-    smoothed = 0.8 * np.log(2) + 0.2 * np.log(4)
-    assert ArmLoss(Arm(alpha=0, smoothing=0.3))(*batch).item() == pytest.approx(smoothed)
+def test_hinges_by_hand():
+    assert pbcl.hinges(LOGITS, LABELS, 0.5).numpy() == pytest.approx(
+        np.array([[0.5, 0.5, 0.3], [0, 0.5, 0], [0, 0, 0.5]]), abs=1e-6
+    )
+    ignoring = pbcl.hinges(LOGITS, torch.tensor([0, 1, -100]), 0.5)
+    assert ignoring.tolist() == [[0.5, 0.5, 0], [0, 0.5, 0], [0, 0, 0]]
+
+
+@pytest.mark.parametrize("score", SCORES)
+@pytest.mark.parametrize("reduction", ["sum", "mean", "hinge_mean"])
+def test_a_constant_margin_for_each_pair_is_the_scalar(score, reduction):
+    logits, settings = LOGITS.clone().requires_grad_(), {"score": score, "reduction": reduction}
+    scalar = pbcl.BundleLoss(margin=0.8, **settings)(logits, LABELS, WEIGHTS)
+    each = pbcl.BundleLoss(**settings)(logits, LABELS, WEIGHTS, margin=torch.full((3, 3), 0.8))
+    torch.testing.assert_close(each, scalar)
+    torch.testing.assert_close(*(torch.autograd.grad(loss, logits) for loss in (each, scalar)))
+
+
+@given(st.integers(0, 999))
+def test_a_margin_for_each_pair_equals_a_plain_loop(seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.integers(2, 9)
+    y, w = torch.tensor(rng.integers(3, size=rows)), torch.tensor(rng.random((rows, rows)))
+    w = (w + w.T) * (y[:, None] != y)
+    logits = torch.tensor(rng.standard_normal((rows, 3)), requires_grad=True)
+    m = torch.tensor(2 * rng.random((rows, rows)), requires_grad=True)  # not symmetric
+    s, expected = logits.log_softmax(dim=1), cross_entropy(logits, y) / 2
+    for i, j in combinations(range(rows), 2):
+        of_i = (m[i, j] - (s[i, y[i]] - s[j, y[i]])).clamp(min=0)
+        of_j = (m[j, i] - (s[j, y[j]] - s[i, y[j]])).clamp(min=0)
+        expected = expected + w[i, j] * (of_i + of_j) / 2
+    actual = pbcl.BundleLoss()(logits, y, w, margin=m)
+    torch.testing.assert_close(actual, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(v, [logits, m]) for v in (actual, expected)))
+
+
+@pytest.mark.parametrize("shape", [(3,), (3, 1), (2, 2)])
+def test_margins_that_would_broadcast_are_refused(shape):
+    with pytest.raises(ValueError, match=r"margins \[n, n\]"):
+        pbcl.BundleLoss()(LOGITS, LABELS, WEIGHTS, margin=torch.ones(shape))

@@ -1,14 +1,15 @@
 import copy
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
 import pbcl
-from pbcl.classes import NON_ENTAILMENT
-from pbcl.loss import margin_strength
+from pbcl.classes import CLASSES, NON_ENTAILMENT
 from pbcl.study.arms import ARMS
-from pbcl.training.arm_losses import arm_loss
+from pbcl.training import models
+from pbcl.training.arm_losses import arm_loss, margin_strength
 from pbcl.training.backends import chosen_backend
 from pbcl.training.batches import Stage, plan_batches
 from pbcl.training.devices import choose_precision
@@ -162,3 +163,32 @@ def test_the_arm_of_trainers_defaults_trains_as_a_stock_trainer_does(tmp_path):
     assert (theirs.classifier.weight - before).abs().max() > 2e-4
     trained = [plain_logits(model.eval(), BATCHES[0]) for model in (network.finish(), theirs)]
     torch.testing.assert_close(*trained, atol=2e-5, rtol=0)
+
+
+def test_rival_losses():
+    batch = torch.tensor([[0.5, 0.25, 0.25]]).log(), torch.tensor([0]), torch.zeros(1, 1)
+    assert arm_loss(pbcl.Arm(alpha=0, focal_gamma=1))(*batch).item() == pytest.approx(np.log(2) / 2)
+    smoothed = 0.8 * np.log(2) + 0.2 * np.log(4)
+    assert arm_loss(pbcl.Arm(alpha=0, smoothing=0.3))(*batch).item() == pytest.approx(smoothed)
+
+
+def test_a_loss_of_ones_own_gets_our_class_order_and_unscaled_overlaps(tmp_path):
+    names = dict(enumerate(["contradiction", "entailment", "neutral"]))
+    still = {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}
+    model, seen = small_model("bert", len(TOKENIZER), id2label=names, **still), []
+    models.save_classifier(model, TOKENIZER, tmp_path / "model")
+    hypotheses = ["A dog is running.", "A dog runs to its owner.", "The cat is sleeping."]
+    pairs = pd.DataFrame({"premise": "A dog.", "hypothesis": hypotheses, "label": CLASSES})
+
+    def loss(logits, labels, weights, overlaps):
+        seen.append((logits.detach(), labels, weights, overlaps))
+        return pbcl.BundleLoss()(logits, labels, weights, margin=overlaps)
+
+    stage = Stage("", pbcl.Arm(loss=loss, batch_size=8), Recipe(), seed=0)
+    train(chosen_backend(False).WholeModel(model, TOKENS.subset([0, 1, 2])), pairs, stage, tmp_path)
+    logits, labels, weights, overlaps = seen[0]
+    rows = labels.argsort()
+    before = pbcl.predict(tmp_path / "model", PAIRS.head(3))
+    np.testing.assert_allclose(logits[rows], before.logits, atol=1e-5)
+    assert overlaps[rows][:, rows][0].tolist() == pytest.approx([0, 2 / 3, 0])
+    assert weights[rows][:, rows][0].tolist() == pytest.approx([0, 4 * 1.5, 4 * 0.5])
