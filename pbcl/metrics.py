@@ -1,98 +1,211 @@
-"""Accuracy and calibration, in float64 whatever the logits' type."""
+"""Accuracy and calibration, in float64 whatever the logits' type.
 
-from collections.abc import Callable, Iterator, Mapping
-from functools import reduce
-from numbers import Integral
-from typing import Any, NamedTuple, TypeAlias
+The rows are read in blocks that fit the processor's cache, and only sums are kept.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from numbers import Integral, Real
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from pbcl.arrays import log_softmax
 from pbcl.errors import InputError, quoted
 from pbcl.predictions import Predictions, as_predictions
 
-Weights: TypeAlias = np.ndarray | None
-
 MAX_BINS = 10_000
-CHUNK_SCORES = 200_000
+BLOCK_SCORES = 50_000
 # A probability of 0.9 can come back from its logit as 0.9000000000000001, and must not change bin.
 EDGE_TOLERANCE = 1e-13
 
-# The metrics that are a mean over rows. Each takes three [classes, rows] arrays: the
-# probabilities, their logarithms, and whether the class is the row's label.
-ROW_METRICS: dict[str, Callable[..., np.ndarray]] = {
-    "nll": lambda p, log_p, is_label: -np.where(is_label, log_p, 0).sum(axis=0),
-    "brier": lambda p, log_p, is_label: ((p - is_label) ** 2).sum(axis=0),
+
+class Block(NamedTuple):
+    """Some rows. Its matrices are [classes, rows], since numpy is quickest along long rows."""
+
+    probabilities: np.ndarray
+    is_label: np.ndarray
+    log_likelihood: np.ndarray
+    confidence: np.ndarray
+    correct: np.ndarray
+    weights: np.ndarray
+
+
+# The metrics that are a mean over rows: what each row adds to that mean.
+ROW_METRICS: dict[str, Callable[[Block], np.ndarray]] = {
+    "nll": lambda block: -block.log_likelihood,
+    "brier": lambda block: ((block.probabilities - block.is_label) ** 2).sum(axis=0),
 }
 METRICS = ("accuracy", "ece", "mce", *ROW_METRICS)
 
 
-class RowScores(NamedTuple):
-    confidence: np.ndarray
-    correct: np.ndarray
-    losses: dict[str, np.ndarray]
+def score(
+    predictions: Predictions | ArrayLike,
+    labels: ArrayLike | None = None,
+    bins: int = 10,
+    *,
+    equal_mass: bool = False,
+) -> dict[str, float]:
+    """The `accuracy`, `ece`, `mce`, `nll` and `brier`, with the `rows` and `dropped` rows.
 
+    Call it as `score(logits, labels)`, or as `score(predictions)` or `score(predictions, bins)`.
 
-def row_scores(predictions: Predictions) -> RowScores:
-    """What each row adds to the metrics. Worked in chunks, so that memory stays small."""
-    rows, classes = predictions.logits.shape
-    confidence, losses = np.empty(rows), {name: np.empty(rows) for name in ROW_METRICS}
-    size = max(1, CHUNK_SCORES // classes)
-    for start in range(0, rows, size):
-        chunk = slice(start, start + size)
-        log_p = log_softmax(predictions.logits[chunk].T, axis=0)  # numpy sums long rows faster
-        p, is_label = np.exp(log_p), np.arange(classes)[:, None] == predictions.labels[chunk]
-        # Where only the confidence is known, the answer stands even if that is under a half.
-        confidence[chunk] = p[1] if predictions.confidence_only else p.max(axis=0)
+    ECE and MCE use the top label and `bins` bins (a, b] of equal width, or of `equal_mass`.
+    `ece_floor` is the ECE that a calibrated model would show by chance on as many rows.
+    `classwise_ece` is the mean over classes of the ECE of that class's probability, on all rows.
+    `overconfidence` is the mean confidence minus the accuracy.
+    Brier is summed over the classes. NLL is in nats and never clipped: it is infinite if a row's
+    label is masked or has probability 0, and `masked_labels` or `zero_labels` counts those rows.
+    Rows with only a confidence have two classes, right and wrong, and no `classwise_ece`.
+    """
+    rows, bins = _rows_and_bins(predictions, labels, bins)
+    top, classes = Bins(rows, bins, equal_mass), Bins(rows, bins, equal_mass, by_class=True)
+    losses = dict.fromkeys(ROW_METRICS, 0.0)
+    for block in blocks(rows):
+        p, w = block.confidence, block.weights
+        top.add(p, weight=w, sure=w * p, right=w * block.correct, variance=w**2 * p * (1 - p))
+        classes.add(block.probabilities, gap=w * (block.probabilities - block.is_label))
         for name, metric in ROW_METRICS.items():
-            losses[name][chunk] = metric(p, log_p, is_label)
-    if predictions.weights is not None:
-        losses["nll"][predictions.weights == 0] = 0  # even if it is infinite
-    return RowScores(confidence, predictions.correct, losses)
+            losses[name] += w @ metric(block)
 
-
-def bin_edges(
-    confidence: np.ndarray, bins: int, equal_mass: bool = False, weights: Weights = None
-) -> np.ndarray:
-    if not isinstance(bins, Integral) or not 1 <= bins <= MAX_BINS:
-        raise InputError(f"bins must be a whole number from 1 to {MAX_BINS:,}, not {quoted(bins)}.")
-    edges = np.arange(bins + 1) / bins
-    if equal_mass:  # equal confidences share a bin, so there may be fewer bins than asked for
-        inner = np.quantile(confidence, edges[1:-1], method="inverted_cdf", weights=weights)
-        return np.unique([0.0, *inner, 1.0])
-    return edges
-
-
-def bin_numbers(confidence: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """The bin (a, b] that each confidence falls in."""
-    bins = len(edges) - 1
-    if np.array_equal(edges, np.arange(bins + 1) / bins):  # much quicker than a search
-        return ((confidence - EDGE_TOLERANCE) * bins).astype(np.int64).clip(0, bins - 1)
-    return np.searchsorted(edges[1:-1] + EDGE_TOLERANCE, confidence)
-
-
-def _bins(
-    confidence: np.ndarray, correct: np.ndarray, edges: np.ndarray, weights: Weights
-) -> dict[str, np.ndarray]:
-    """Rows, mean confidence and accuracy of each bin that is not empty."""
-    number = bin_numbers(confidence, edges)
-    mass = np.bincount(number, weights)
-    filled = np.flatnonzero(mass)
-
-    def total(values: np.ndarray) -> np.ndarray:
-        return np.bincount(number, values if weights is None else values * weights)[filled]
-
-    columns = {
-        "low": edges[filled],
-        "high": edges[filled + 1],
-        "rows": mass[filled] if weights is None else np.bincount(number)[filled],
-        "confidence": total(confidence) / mass[filled],
-        "accuracy": total(correct) / mass[filled],
+    sums = top.filled()
+    total, gaps = sums["weight"].sum(), sums["sure"] - sums["right"]
+    scores = {
+        "accuracy": sums["right"].sum() / total,
+        "ece": abs(gaps).sum() / total,
+        "mce": (abs(gaps) / sums["weight"]).max(),
+        **{name: loss / total for name, loss in losses.items()},
+        # A calibrated bin's hits are about normal, and miss their mean by 0.8 deviations.
+        "ece_floor": np.sqrt(2 / np.pi * sums["variance"]).sum() / total,
+        "classwise_ece": abs(classes.sums["gap"]).sum() / total / len(rows.classes),
+        "overconfidence": gaps.sum() / total,
     }
-    if weights is not None:
-        columns |= {"weight": mass[filled], "effective_rows": mass[filled] ** 2 / total(weights)}
-    return columns
+    if rows.confidence_only:
+        del scores["classwise_ece"]
+    result: dict[str, float] = {"rows": len(rows), "dropped": rows.dropped}
+    result |= {name: float(value) for name, value in scores.items()}
+    if result["nll"] == np.inf:
+        kinds = zip(("masked_labels", "zero_labels"), impossible_labels(rows), strict=True)
+        result |= {name: int(found.sum()) for name, found in kinds if found.any()}
+    return result
+
+
+def reliability(
+    predictions: Predictions | ArrayLike,
+    labels: ArrayLike | None = None,
+    bins: int = 10,
+    *,
+    equal_mass: bool = False,
+    by_class: bool = False,
+) -> pd.DataFrame:
+    """The table behind a reliability diagram, with one row for each bin that is not empty.
+
+    It is called as `score` is. Its columns are the edges `low` and `high`, `rows`, mean
+    `confidence` and `accuracy`.
+    `by_class` bins each class's probability instead of the top label's. The columns are then
+    `class`, `low`, `high`, `rows`, mean `probability`, and the `share` of rows with that label.
+    Weighted rows add each bin's `weight`, and its effective sample size as `effective_rows`.
+    """
+    rows, bins = _rows_and_bins(predictions, labels, bins)
+    if by_class:
+        refuse_confidence_only(rows)
+    binned = Bins(rows, bins, equal_mass, by_class)
+    for block in blocks(rows):
+        p = block.probabilities if by_class else block.confidence
+        hit, w = block.is_label if by_class else block.correct, block.weights
+        binned.add(p, rows=1.0, weight=w, sure=w * p, right=w * hit, squares=w**2)
+
+    sums = binned.filled()
+    table = pd.DataFrame({"low": sums["low"], "high": sums["high"], "rows": sums["rows"]})
+    table["rows"] = table["rows"].astype(int)
+    table["probability" if by_class else "confidence"] = sums["sure"] / sums["weight"]
+    table["share" if by_class else "accuracy"] = sums["right"] / sums["weight"]
+    if by_class:
+        table.insert(0, "class", np.array(rows.classes)[sums["class"]])
+    if rows.weights is not None:
+        table["weight"] = sums["weight"]
+        table["effective_rows"] = sums["weight"] ** 2 / sums["squares"]
+    table.attrs["source"] = f"{rows.source}, {len(rows):,} rows".removeprefix(", ")
+    return table
+
+
+def blocks(rows: Predictions) -> Iterator[Block]:
+    """The rows in order, some thousands at a time."""
+    classes, correct = np.arange(len(rows.classes)), rows.correct
+    size = max(1, BLOCK_SCORES // len(classes))
+    for start in range(0, len(rows), size):
+        part = slice(start, start + size)
+        log_p, labels = log_softmax(rows.logits[part].T, axis=0), rows.labels[part]
+        weights = np.ones(len(labels)) if rows.weights is None else rows.weights[part]
+        # A row without weight adds nothing, even if its log-likelihood is infinite.
+        log_likelihood = np.where(weights > 0, log_p[labels, np.arange(len(labels))], 0)
+        p = np.exp(log_p)
+        # Where only the confidence is known, the answer stands even if that is under a half.
+        confidence = p[1] if rows.confidence_only else p.max(axis=0)
+        is_label = classes[:, None] == labels
+        yield Block(p, is_label, log_likelihood, confidence, correct[part], weights)
+
+
+class Bins:
+    """Running sums in the bins of the confidence, or in those of each class's probability."""
+
+    bins: int
+    equal_mass: bool
+    edges: np.ndarray  # [1 or classes, bins + 1]
+
+    def __init__(
+        self, rows: Predictions, bins: int, equal_mass: bool = False, by_class: bool = False
+    ) -> None:
+        if not isinstance(bins, Integral) or not 1 <= bins <= MAX_BINS:
+            limits = f"a whole number from 1 to {MAX_BINS:,}"
+            raise InputError(f"bins must be {limits}, not {quoted(bins)}.")
+        self.bins, self.equal_mass = int(bins), equal_mass
+        self.edges = np.tile(np.arange(bins + 1) / bins, (len(rows.classes) if by_class else 1, 1))
+        if equal_mass:  # equal probabilities share a bin, so some bins may stay empty
+            whole = np.hstack([b.probabilities if by_class else b.confidence for b in blocks(rows)])
+            for edges, p in zip(self.edges, np.atleast_2d(whole), strict=True):
+                edges[1:-1] = np.quantile(
+                    p, edges[1:-1], method="inverted_cdf", weights=rows.weights
+                )
+        self.sums: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(self.edges) * bins))
+
+    def numbers(self, probabilities: np.ndarray) -> np.ndarray:
+        """The bin (a, b] of each probability. A class's bins follow those of the class before."""
+        p = np.atleast_2d(probabilities)
+        if self.equal_mass:
+            numbers = np.array(list(map(bin_numbers, p, self.edges)))
+        else:  # much quicker than a search
+            numbers = ((p - EDGE_TOLERANCE) * self.bins).astype(np.intp)
+        numbers += self.bins * np.arange(len(p))[:, None]
+        return numbers.ravel()
+
+    def add(self, probabilities: np.ndarray, **values: np.ndarray | float) -> None:
+        """Add each of the `values` to its sum, in the bin of the probability beside it."""
+        numbers = self.numbers(probabilities)
+        for name, added in values.items():
+            np.add.at(self.sums[name], numbers, np.broadcast_to(added, probabilities.shape).ravel())
+
+    def filled(self) -> dict[str, np.ndarray]:
+        """The `class`, the edges and the sums of each bin whose `weight` is not 0."""
+        kept = np.flatnonzero(self.sums["weight"])
+        column, number = np.divmod(kept, self.bins)
+        edges = {"low": self.edges[column, number], "high": self.edges[column, number + 1]}
+        return {"class": column} | edges | {name: sums[kept] for name, sums in self.sums.items()}
+
+
+def bin_numbers(probabilities: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """The bin (a, b] that each probability falls in. The first bin also holds 0."""
+    return np.searchsorted(edges[1:-1] + EDGE_TOLERANCE, probabilities)
+
+
+def impossible_labels(rows: Predictions) -> tuple[np.ndarray, np.ndarray]:
+    """Among the rows with any weight: whose label is masked, and whose has probability 0."""
+    own = np.arange(len(rows)), rows.labels
+    found = np.isneginf(rows.logits[own]) & (True if rows.weights is None else rows.weights > 0)
+    masked = rows.masked[own]
+    return found & masked, found & ~masked
 
 
 def refuse_confidence_only(predictions: Predictions) -> None:
@@ -102,111 +215,15 @@ def refuse_confidence_only(predictions: Predictions) -> None:
         )
 
 
-def class_probabilities(predictions: Predictions) -> Iterator[np.ndarray]:
-    """Each class's probabilities in turn, so that memory stays small."""
-    refuse_confidence_only(predictions)
-    columns = predictions.logits.T
-    top = reduce(np.maximum, columns).astype(np.float64)
-    total = sum(np.exp(logits - top) for logits in columns)
-    return (np.exp(logits - top) / total for logits in columns)
-
-
-def class_bins(
-    predictions: Predictions, bins: int, equal_mass: bool
-) -> Iterator[dict[str, np.ndarray]]:
-    for column, probability in enumerate(class_probabilities(predictions)):
-        edges = bin_edges(probability, bins, equal_mass, predictions.weights)
-        yield _bins(probability, predictions.labels == column, edges, predictions.weights)
-
-
-def bin_mass(bins: pd.DataFrame | Mapping[str, np.ndarray]) -> Any:
-    """How much each bin counts: its rows, or their weight if they have one."""
-    return bins["weight"] if "weight" in bins else bins["rows"]
-
-
-def calibration_errors(bins: pd.DataFrame | Mapping[str, np.ndarray]) -> tuple[float, float]:
-    """ECE, the mean gap of the bins weighted by their rows, and MCE, the largest gap."""
-    gap = abs(bins["accuracy"] - bins["confidence"])
-    return float(np.average(gap, weights=bin_mass(bins))), float(gap.max())
-
-
-def noise_floor(confidence: np.ndarray, edges: np.ndarray, weights: Weights = None) -> float:
-    """The ECE to expect of a perfectly calibrated model with these confidences.
-
-    A bin's hits are about normal around their expectation, and miss it by 0.8 deviations.
-    """
-    share = 1 / len(confidence) if weights is None else weights / weights.sum()
-    of_rows = share**2 * confidence * (1 - confidence)
-    return float(np.sqrt(2 / np.pi * np.bincount(bin_numbers(confidence, edges), of_rows)).sum())
-
-
-def score(
-    predictions: Predictions, bins: int = 10, *, equal_mass: bool = False
-) -> dict[str, float]:
-    """The `accuracy`, `ece`, `mce`, `nll` and `brier`, with the `rows` and `dropped` rows.
-
-    ECE and MCE use the top label and `bins` bins (a, b] of equal width, or of `equal_mass`.
-    `ece_floor` is the ECE that a calibrated model would show by chance on as many rows.
-    `classwise_ece` is the mean over classes of the ECE of that class's probability, on all rows.
-    `overconfidence` is the mean confidence minus the accuracy.
-    Brier is summed over the classes. NLL is in nats and never clipped: it is infinite if a row's
-    own label is masked, and `masked_labels` then counts those rows. Rows with only a confidence
-    have two classes, right and wrong, and no `classwise_ece`.
-    """
-    predictions = as_predictions(predictions)
-    (confidence, correct, losses), weights = row_scores(predictions), predictions.weights
-    edges = bin_edges(confidence, bins, equal_mass, weights)
-    ece, mce = calibration_errors(_bins(confidence, correct, edges, weights))
-    accuracy = float(np.average(correct, weights=weights))
-    scores = {
-        "rows": len(predictions),
-        "dropped": predictions.dropped,
-        "accuracy": accuracy,
-        "ece": ece,
-        "mce": mce,
-        **{name: float(np.average(loss, weights=weights)) for name, loss in losses.items()},
-        "ece_floor": noise_floor(confidence, edges, weights),
-    }
-    if not predictions.confidence_only:
-        by_class = class_bins(predictions, bins, equal_mass)
-        scores["classwise_ece"] = float(np.mean([calibration_errors(one)[0] for one in by_class]))
-    scores["overconfidence"] = float(np.average(confidence, weights=weights)) - accuracy
-    if masked := int(np.isinf(losses["nll"]).sum()):
-        scores["masked_labels"] = masked
-    return scores
-
-
-def reliability(
-    predictions: Predictions, bins: int = 10, *, equal_mass: bool = False, by_class: bool = False
-) -> pd.DataFrame:
-    """The table behind a reliability diagram, with one row for each bin that is not empty.
-
-    Its columns are the edges `low` and `high`, `rows`, mean `confidence` and `accuracy`.
-    `by_class` bins each class's probability instead of the top label's. The columns are then
-    `class`, `low`, `high`, `rows`, mean `probability`, and the `share` of rows with that label.
-    Weighted rows add each bin's `weight`, and the `effective_rows` that its rows are worth.
-    """
-    predictions = as_predictions(predictions)
-    if by_class:
-        each = map(pd.DataFrame, class_bins(predictions, bins, equal_mass))
-        table = pd.concat(each, keys=predictions.classes, names=["class", None])
-        table = table.reset_index("class").reset_index(drop=True)
-        table = table.rename(columns={"confidence": "probability", "accuracy": "share"})
-    else:
-        (confidence, correct, _), weights = row_scores(predictions), predictions.weights
-        edges = bin_edges(confidence, bins, equal_mass, weights)
-        table = pd.DataFrame(_bins(confidence, correct, edges, weights))
-    table.attrs["source"] = f"{predictions.source}, {len(predictions):,} rows".removeprefix(", ")
-    return table
+def _rows_and_bins(predictions: Any, labels: Any, bins: int) -> tuple[Predictions, int]:
+    """The second argument is the labels of an array, or the bins of what has its own labels."""
+    if isinstance(labels, Real):
+        labels, bins = None, cast(int, labels)
+    return as_predictions(predictions, labels), bins
 
 
 def ece_by_bins(predictions: Predictions) -> pd.DataFrame:
-    """ECE and its noise floor under several ways of binning."""
-    confidence, correct, _ = row_scores(predictions)
-    rows = []
-    for binning in ("equal width", "equal mass"):
-        for bins in (5, 10, 15, 20, 30, 50, 100):
-            edges = bin_edges(confidence, bins, equal_mass=binning == "equal mass")
-            ece, _ = calibration_errors(_bins(confidence, correct, edges, None))
-            rows.append((binning, bins, ece, noise_floor(confidence, edges)))
-    return pd.DataFrame(rows, columns=["binning", "bins", "ece", "ece_floor"])
+    """Until the study's tables import it from `analysis.confidence`."""
+    from importlib import import_module
+
+    return import_module("pbcl.analysis.confidence").ece_by_bins(predictions)

@@ -1,13 +1,15 @@
 """Temperature scaling: the one number that all logits are best divided by."""
 
+from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
+from numpy.typing import ArrayLike
 
-from pbcl.arrays import MAX_LOGIT, log_softmax
+from pbcl.arrays import MAX_LOGIT
 from pbcl.errors import InputError, notice
+from pbcl.metrics import impossible_labels
 from pbcl.predictions import Predictions, as_predictions
 
 SEARCH_FACTOR = 1000.0
@@ -26,6 +28,86 @@ class UselessFit(InputError):
     """A calibrator that these rows cannot teach, or that would do harm."""
 
 
+def fit_temperature(predictions: Predictions | ArrayLike, labels: ArrayLike | None = None) -> float:
+    """The temperature with the lowest NLL. Fit it on other rows than those you report.
+
+    Call it as `fit_temperature(logits, labels)` or `fit_temperature(predictions)`. It refuses rows
+    that have no best temperature, or a harmful one: the model is no better than chance, is hardly
+    ever wrong, or gives a label probability 0. For that last case `fit_calibrator` adds a floor.
+    """
+    rows = rows_to_fit(as_predictions(predictions, labels))
+    temperature, problem = search_temperature(rows)
+    if problem:
+        raise UselessFit(problem)
+    refuse_blind_sharpening(rows, rows.with_temperature(temperature))
+    return temperature
+
+
+def search_temperature(rows: Predictions) -> tuple[float, str]:
+    """The temperature at which the search ends, and why it is useless, or "" if it is not."""
+    rows = rows_to_fit(rows)
+    _, at_zero = impossible_labels(rows)
+    if at_zero.any():
+        raise UselessFit(
+            f"Rows whose label has probability 0 {_which(at_zero)} make NLL infinite at every "
+            "temperature. `fit_calibrator` fits a temperature together with a floor for the zeros."
+        )
+    if rows.three_way is None:
+        return best_temperature(rows.logits, rows.labels, rows.weights)
+    return best_temperature(rows.three_way, rows.labels, rows.weights, merged=True)
+
+
+def best_temperature(
+    logits: Any, labels: Any = None, weights: np.ndarray | None = None, merged: bool = False
+) -> tuple[float, str]:
+    """The same for arrays. If `merged`, the label 1 stands for the last two of three columns."""
+    from scipy.optimize import brentq  # it loads slowly, and scoring does not need it
+
+    if labels is None:
+        return best_temperature(*logits)
+    logits = logits.astype(np.float64)
+    if merged:
+        of_label = np.where(labels[:, None] == [0, 1, 1], logits, -np.inf)
+    else:
+        of_label = np.take_along_axis(logits, labels[:, None], axis=1)
+    expected, observed = _mean_logit(logits), _mean_logit(of_label)
+
+    @cache
+    def slope(log_temperature: float) -> float:
+        """The derivative of NLL by 1 / temperature. It is positive while the model is too sure."""
+        temperature = np.exp(log_temperature)
+        return float(np.average(expected(temperature) - observed(temperature), weights=weights))
+
+    # NLL is convex in 1 / temperature, so its slope crosses zero once or never. With merged
+    # classes it is only nearly convex, and the crossing found is a minimum all the same.
+    low, high = _usual_gap(logits) * np.array([1 / SEARCH_FACTOR, SEARCH_FACTOR])
+    if slope(np.log(high)) >= 0:
+        return float(high), AT_CHANCE
+    if slope(np.log(low)) <= 0:
+        return float(low), ALL_RIGHT
+    return float(np.exp(brentq(slope, np.log(low), np.log(high), xtol=1e-12))), ""
+
+
+def rows_to_fit(rows: Predictions) -> Predictions:
+    """The rows that a calibrator can learn from: those with weight, whose label is not masked."""
+    masked, _ = impossible_labels(rows)
+    kept = ~masked if rows.weights is None else ~masked & (rows.weights > 0)
+    if not kept.any():
+        raise InputError("In every row the label's own score is masked, so nothing can be fitted.")
+    if masked.any():
+        notice(f"Rows whose label is masked {_which(masked)} are left out of the fit.")
+    return rows if kept.all() else rows[kept]
+
+
+def refuse_blind_sharpening(before: Predictions, after: Predictions) -> None:
+    """Refuse a fit that makes a model surer, if it rests on hardly any errors."""
+    errors = min((~rows.correct).sum() for rows in (before, after))
+    hardly_any = errors < min(FEWEST_ERRORS, NEARLY_NONE * len(before))
+    if errors == 0 or (hardly_any and after.confidence.mean() > before.confidence.mean()):
+        raise UselessFit(ALL_RIGHT)
+
+
+# Until the calibrators have their own.
 def row_shares(model: Predictions) -> np.ndarray:
     """Each row's share of a mean over rows."""
     weights = np.ones(len(model)) if model.weights is None else model.weights
@@ -69,74 +151,25 @@ def all_scores(rows: Predictions) -> np.ndarray:
     return rows.logits if rows.three_way is None else rows.three_way
 
 
-def fit_temperature(predictions: Predictions) -> float:
-    """The temperature with the lowest NLL. Fit it on other rows than those you report.
+def _mean_logit(logits: np.ndarray) -> Callable[[float], np.ndarray]:
+    """A function from a temperature to each row's mean logit under the softmax."""
+    columns = np.ascontiguousarray(logits.T)
+    top = columns.max(axis=0)
+    below_top = np.maximum(columns - top, -MAX_LOGIT)  # unlike -inf, it can be multiplied by 0
 
-    It refuses rows on which the model is no better than chance, or hardly ever wrong: they have
-    no best temperature, or one that would do harm.
-    """
-    rows = rows_to_fit(as_predictions(predictions))
-    temperature, doubt = best_temperature(FitRows.of(rows))
-    if doubt:
-        raise UselessFit(doubt)
-    refuse_blind_sharpening(rows, rows.with_temperature(temperature))
-    return temperature
+    def at(temperature: float) -> np.ndarray:
+        odds = np.exp(below_top / temperature)
+        return top + np.einsum("cr,cr->r", odds, below_top) / odds.sum(axis=0)
 
-
-def search_temperature(predictions: Predictions) -> tuple[float, str]:
-    """The temperature at which the search ends, and why it is useless, or "" if it is not."""
-    return best_temperature(FitRows.of(rows_to_fit(predictions)))
+    return at
 
 
-def rows_to_fit(predictions: Predictions) -> Predictions:
-    """The rows that a calibrator can learn from."""
-    is_lost = np.isneginf(predictions.logits[np.arange(len(predictions)), predictions.labels])
-    if is_lost.all():
-        raise InputError("In every row the label's own score is masked, so nothing can be fitted.")
-    if is_lost.any():
-        notice(
-            f"Rows whose own label is masked ({is_lost.sum():,}, first row {is_lost.argmax()}, "
-            "counting from 0) are left out of the fit: no calibrator can restore a masked class."
-        )
-    kept = ~is_lost & (row_shares(predictions) > 0)
-    return predictions if kept.all() else predictions[kept]
-
-
-def refuse_blind_sharpening(before: Predictions, after: Predictions) -> None:
-    """A sure error shows that a model is too sure. A lack of errors does not show how unsure."""
-    errors = min((~rows.correct).sum() for rows in (before, after))
-    hardly_any = errors < min(FEWEST_ERRORS, NEARLY_NONE * len(before))
-    if errors == 0 or (hardly_any and after.confidence.mean() > before.confidence.mean()):
-        raise UselessFit(ALL_RIGHT)
-
-
-def best_temperature(rows: FitRows) -> tuple[float, str]:
-    """The search spans a factor of 1,000 either side of the usual gap between the top logits."""
-    # A finite stand-in for a mask has no probability either, and can be multiplied by 0.
-    logits = np.ascontiguousarray(np.maximum(rows.logits, -MAX_LOGIT).T)
-    highest = np.sort(rows.logits, axis=1)[:, -2:]
-    gaps = highest[:, 1] - highest[:, 0]
+def _usual_gap(logits: np.ndarray) -> float:
+    """The median gap between a row's two highest logits, which sets the scale of the search."""
+    gaps = np.diff(np.sort(logits, axis=1)[:, -2:])
     gaps = gaps[(gaps > 0) & (gaps < np.inf)]
-    usual_gap = max(float(np.median(gaps)), 1 / MAX_LOGIT) if len(gaps) else 1.0
-    low, high = usual_gap / SEARCH_FACTOR, usual_gap * SEARCH_FACTOR
-    of_label = np.where(rows.is_label(), logits, -MAX_LOGIT)
-    label_logit = of_label.max(axis=0)
-    logits, of_label = logits - label_logit, of_label - label_logit
+    return max(float(np.median(gaps)), 1 / MAX_LOGIT) if len(gaps) else 1.0
 
-    def mean_logit(logits: np.ndarray, temperature: float) -> np.ndarray:
-        return (np.exp(log_softmax(logits / temperature, axis=0)) * logits).sum(axis=0)
 
-    @cache
-    def slope(log_temperature: float) -> float:
-        """The derivative of NLL by 1 / temperature. It is positive while the model is too sure."""
-        temperature = np.exp(log_temperature)
-        within_label = mean_logit(of_label, temperature) if rows.merged else 0
-        return float(rows.counts @ (mean_logit(logits, temperature) - within_label))
-
-    # NLL is convex in 1 / temperature, so its slope crosses zero once or never. With merged
-    # classes it is only nearly convex, and the crossing found is a minimum all the same.
-    if slope(np.log(high)) >= 0:
-        return high, AT_CHANCE
-    if slope(np.log(low)) <= 0:
-        return low, ALL_RIGHT
-    return float(np.exp(brentq(slope, np.log(low), np.log(high), xtol=1e-12))), ""
+def _which(found: np.ndarray) -> str:
+    return f"({found.sum():,}, first row {found.argmax()}, counting from 0)"

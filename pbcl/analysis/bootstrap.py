@@ -3,42 +3,47 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
-from pbcl.analysis.intervals import BinGaps
-from pbcl.metrics import bin_edges, bin_numbers, row_scores
-from pbcl.predictions import Predictions
-from pbcl.temperature import row_shares
+from pbcl.analysis.intervals import Sample
+from pbcl.support.progress import progress_bar
 
 CHUNK_DRAWS = 500_000
+MOST_GROUPS, BUCKETS = 30_000, 5000
 
 # A statistic that is a ratio of two sums over rows: each row's numerator and denominator.
 Ratios = dict[str, tuple[np.ndarray, np.ndarray]]
 
 
-class GroupTotals:
-    """Each group's sums. A resample's metrics need only sums of these: one matrix product."""
+def resampling_units(group: np.ndarray, seed: int) -> np.ndarray:
+    """What a resample draws whole: the groups or, if they are many, random buckets of groups.
 
-    def __init__(self, model: Predictions, group: np.ndarray, bins: int, extra: Ratios) -> None:
-        scores, share = row_scores(model), row_shares(model)
-        confidence, correct, losses = scores
-        edges = bin_edges(confidence, bins)
-        self.gaps = BinGaps.of_rows(scores, share, group, edges)
-        number = bin_numbers(confidence, edges)
-        filled, number = np.unique(number, return_inverse=True)  # empty bins would only cost time
-        self.bins, self.groups = len(filled), int(group.max()) + 1
-        blocks = [
-            sparse.csr_array((values, (number, group)), shape=(self.bins, self.groups))
-            for values in (share, share * (correct - confidence))
+    The buckets are independent, as the groups are, so a sum over either has the same variance.
+    """
+    if (groups := group.max() + 1) <= MOST_GROUPS:
+        return group
+    return np.random.default_rng([seed, groups]).permutation(groups)[group] % BUCKETS
+
+
+class GroupTotals:
+    """Each unit's sums. A resample's metrics need only sums of these: one matrix product."""
+
+    def __init__(self, rows: Sample, unit: np.ndarray, extra: Ratios) -> None:
+        number, filled = pd.factorize(rows.bin)  # empty bins would only cost time
+        self.bins, self.units = len(filled), int(unit.max()) + 1
+        by_bin = [
+            sparse.csr_array((values, (number, unit)), shape=(self.bins, self.units))
+            for values in (rows.share, rows.share * rows.excess)
         ]
-        means = {"accuracy": correct, **losses}
+        means = {"accuracy": rows.correct, **rows.losses}
         summed = [*means.values(), *(values for ratio in extra.values() for values in ratio)]
-        blocks.append(sparse.csr_array([np.bincount(group, share * one) for one in summed]))
-        self.matrix = sparse.vstack(blocks, format="csc")
+        by_unit = sparse.csr_array([np.bincount(unit, rows.share * one) for one in summed])
+        self.matrix = sparse.vstack([*by_bin, by_unit], format="csc")
         self.means, self.names = len(means), ["ece", "mce", *means, *extra]
 
     def metrics(self, counts: np.ndarray) -> np.ndarray:
-        """[metrics, resamples], from how often each resample drew each group."""
+        """[metrics, resamples], from how often each resample drew each unit."""
         ends = np.cumsum([self.bins, self.bins, self.means])
         mass, gaps, means, ratios = np.split(self.matrix @ counts, ends)
         total, gaps = mass.sum(axis=0), np.abs(gaps)
@@ -46,19 +51,16 @@ class GroupTotals:
             ece, mce = gaps.sum(axis=0) / total, np.fmax.reduce(gaps / mass)
             return np.vstack([ece, mce, means / total, ratios[0::2] / ratios[1::2]])
 
-    def observed(self) -> np.ndarray:
-        """The metrics of the rows as they are."""
-        return self.metrics(np.ones((self.groups, 1)))[:, 0]
-
 
 def resampled(models: Sequence[GroupTotals], resamples: int, seed: int) -> np.ndarray:
     """[models, metrics, resamples]. All models meet the same resamples."""
-    rng, groups = np.random.default_rng(seed), models[0].groups
-    sums = max(model.matrix.shape[0] for model in models)
-    chunk, scored = max(1, CHUNK_DRAWS // max(groups, sums)), []
-    for start in range(0, resamples, chunk):
-        drawn = rng.integers(groups, size=(min(chunk, resamples - start), groups), dtype=np.int32)
-        times_drawn = np.array([np.bincount(row, minlength=groups) for row in drawn])
-        counts = np.ascontiguousarray(times_drawn.T, dtype=np.float64)
-        scored.append([model.metrics(counts) for model in models])
+    rng, units = np.random.default_rng(seed), models[0].units
+    chunk, scored = max(1, CHUNK_DRAWS // max(max(model.matrix.shape) for model in models)), []
+    with progress_bar("Resampling", resamples, "resample", delay=3) as bar:
+        for start in range(0, resamples, chunk):
+            drawn = rng.integers(units, size=(min(chunk, resamples - start), units), dtype=np.int32)
+            times_drawn = np.array([np.bincount(row, minlength=units) for row in drawn])
+            counts = np.ascontiguousarray(times_drawn.T, dtype=np.float64)
+            scored.append([model.metrics(counts) for model in models])
+            bar.update(len(drawn))
     return np.concatenate(scored, axis=2)

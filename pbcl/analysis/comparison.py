@@ -1,27 +1,19 @@
 """The difference between two methods, with an interval that covers the rows and the seeds."""
 
 from collections.abc import Callable, Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pbcl.analysis.bootstrap import GroupTotals, Ratios, resampled
-from pbcl.analysis.grouping import (
-    FEWEST_GROUPS,
-    effective_count,
-    effective_groups,
-    row_groups,
-    student_factor,
-)
-from pbcl.analysis.intervals import FEW_ERRORS, TOO_FEW_ERRORS, BinGaps, Z, effective_errors
+from pbcl.analysis.bootstrap import GroupTotals, Ratios, resampled, resampling_units
+from pbcl.analysis.grouping import FEWEST_GROUPS, independent_groups, student_factor
+from pbcl.analysis.intervals import FEW_ERRORS, TOO_FEW_ERRORS, BinGaps, Sample, Z
 from pbcl.analysis.pairing import paired
 from pbcl.analysis.seeds import seed_half_width, shared_by_seeds
-from pbcl.errors import InputError
+from pbcl.errors import InputError, within
 from pbcl.metrics import METRICS
 from pbcl.predictions import Predictions, as_predictions
-from pbcl.temperature import row_shares
 
 MAX_RESAMPLES = 1_000_000
 MANY_ERRORS = 200  # from here on, Student's t would widen an interval by under 2%
@@ -56,18 +48,16 @@ def compare(
     position. The interval then covers the seeds as well as the rows. With one model a side it is
     about those two models only. Rows are paired by their ids, or else their texts, or else their
     order. It refuses fewer than 20 groups, and gives only accuracy bounds if errors are under 10.
+    A side with probabilities of 0 may have an infinite NLL, so that end of NLL's interval is open.
 
     The table has one row a metric and the columns `a`, `b`, `difference`, `low` and `high`.
     `rows_low` and `rows_high` are the middle 95% of the resamples alone, which draw whole premises
-    or groups if the predictions have them. Lists add the least and greatest of the seeds' own
-    differences and their standard deviation: `seed_low`, `seed_high` and `seed_sd`, and as
-    `rows_shared` the share of the rows' variance that more seeds would not remove.
+    or groups, or 5,000 random buckets of them if there are over 30,000. Lists add the least and
+    greatest of the seeds' own differences and their standard deviation: `seed_low`, `seed_high`
+    and `seed_sd`, and as `rows_shared` the share of the rows' variance that more seeds would keep.
     """
-    if not isinstance(resamples, Integral) or not 100 <= resamples <= MAX_RESAMPLES or seed < 0:
-        raise InputError(
-            f"compare needs at least 100 resamples and at most {MAX_RESAMPLES:,}, "
-            "and a seed of 0 or more."
-        )
+    resamples = within("resamples", resamples, 100, MAX_RESAMPLES, whole=True)
+    seed = within("seed", seed, 0, whole=True)
     of_a, of_b = _models(a), _models(b)
     if len(of_a) != len(of_b) or not of_a:
         raise InputError(
@@ -75,50 +65,26 @@ def compare(
             "the same order. A model that does not depend on the seed may be repeated."
         )
     models, seeds = paired([*of_a, *of_b]), len(of_a)
-    group = row_groups(*models)
-    effective_groups(row_shares(models[0]), group)  # refuses too few
+    group = independent_groups(*models)
     scored = Resampled(models, group, bins, resamples, seed)
     table = scored.differences(range(seeds), range(seeds, 2 * seeds)).loc[list(METRICS)]
     covers = f"The interval covers the rows and {seeds} seeds"
     if seeds == 1:
         table, covers = table.drop(columns=[*OF_SEEDS, "rows_shared"]), ROWS_ONLY
-    if max(scored.errors) < FEW_ERRORS:
-        covers += f". Only accuracy has bounds: {TOO_FEW_ERRORS.removesuffix('.')}"
-    if np.isinf(table.loc["nll", ["a", "b"]]).any():
-        covers += ". NLL is infinite and has no interval, since a row's own label is masked"
+    if scored.errors.max() < FEW_ERRORS:
+        covers += f". Only accuracy has bounds: {TOO_FEW_ERRORS}"
+    if scored.unbounded.any():
+        covers += ". NLL is infinite, or may be, where a class is masked or has probability 0"
     names = [", ".join(dict.fromkeys(model.source for model in side)) for side in (of_a, of_b)]
-    groups = int(group.max()) + 1
-    unit = "groups" if any(model.groups is not None for model in models) else "premises"
+    drawn = "groups" if any(model.groups is not None for model in models) else "premises"
+    drawn = "rows" if group.max() + 1 == len(group) else drawn
+    drawn = f"random buckets of {drawn}" if scored.units <= group.max() else drawn
     table = Comparison(table)
     table.attrs["source"] = (
         f"A: {names[0]}. B: {names[1]}. {len(group):,} rows; {resamples:,} resamples of "
-        f"{groups:,} {'rows' if groups == len(group) else unit}. {covers}"
+        f"{scored.units:,} {drawn}. {covers}"
     )
     return table
-
-
-def _stretch_for(errors: int) -> float:
-    """Most of the noise comes from the errors. If they are few, resamples spread too little.
-
-    Their losses are skewed as well, which is allowed for by counting only half of them.
-    """
-    return student_factor(max(errors, FEW_ERRORS) / 2) / Z if errors < MANY_ERRORS else 1
-
-
-def _may_hide_changed_answers(of_a: list[Predictions], of_b: list[Predictions]) -> bool:
-    """Whether few answers differ, though more could: a temperature cannot change any."""
-
-    def without_temperature(model: Predictions) -> np.ndarray:
-        logits = model.logits.astype(np.float64)  # an export's are float16
-        below_top = np.nan_to_num(logits - logits.max(axis=1)[:, None], neginf=0)
-        return below_top / (below_top.min() or 1)
-
-    pairs = list(zip(of_a, of_b, strict=True))
-    if sum((a.correct != b.correct).sum() for a, b in pairs) >= MANY_CHANGED_ANSWERS:
-        return False
-    return not all(
-        np.allclose(without_temperature(a), without_temperature(b), atol=1e-5) for a, b in pairs
-    )
 
 
 def differences(
@@ -145,14 +111,19 @@ class Resampled:
         seed: int,
         extra: Callable[[Predictions], Ratios] = lambda _: {},
     ) -> None:
-        totals = [GroupTotals(model, group, bins, extra(model)) for model in models]
+        unit, totals, facts = resampling_units(group, seed), [], []
+        for model in models:
+            rows = Sample(model, group, bins)
+            totals.append(GroupTotals(rows, unit, extra(model)))
+            facts.append((rows.gaps, rows.errors, rows.has_zeros or np.inf in rows.losses["nll"]))
+        self.gaps, errors, unbounded = zip(*facts, strict=True)
+        self.errors, self.unbounded = np.array(errors), np.array(unbounded)
+        self.models, self.groups, self.units = models, rows.groups, totals[0].units
         self.metrics = pd.Index(totals[0].names, name="metric")
-        self.observed = np.array([one.observed() for one in totals])
+        self.observed = np.array(
+            [one.metrics(np.ones(self.units)[:, None])[:, 0] for one in totals]
+        )
         self.draws = resampled(totals, resamples, seed)
-        self.gaps = [one.gaps for one in totals]
-        share = row_shares(models[0])
-        self.models, self.groups = models, effective_count(np.bincount(group, share))
-        self.errors = [effective_errors(model.correct, share, group) for model in models]
 
     @np.errstate(invalid="ignore")  # an infinite NLL gives NaN
     def differences(self, a: Sequence[int], b: Sequence[int]) -> pd.DataFrame:
@@ -161,29 +132,27 @@ class Resampled:
         On too few groups no metric has bounds, and on too few errors only accuracy has.
         """
         a, b = list(a), list(b)
-        errors = max(self.errors[model] for model in a + b)
+        errors = self.errors[a + b].max()
         changes = _change(self.observed[a], self.observed[b])
         drawn = _change(self.draws[a], self.draws[b])
         mean = changes.mean(axis=0)
         ends = pd.DataFrame(drawn.mean(axis=0)).quantile([0.025, 0.975], axis=1).to_numpy()
-        rows_low, rows_high = ends + (_stretch_for(errors) - 1) * (ends - mean)
-        columns = {
-            "a": self.observed[a].mean(axis=0),
-            "b": self.observed[b].mean(axis=0),
-            "difference": mean,
-            "seed_low": changes.min(axis=0),
-            "seed_high": changes.max(axis=0),
-            "seed_sd": changes.std(axis=0, ddof=1) if len(a) > 1 else np.nan,
-            "rows_low": rows_low,
-            "rows_high": rows_high,
-        }
-        of_a, of_b = ([self.gaps[model] for model in side] for side in (a, b))
-        table = with_intervals(pd.DataFrame(columns, self.metrics), of_a, of_b)
+        table = pd.DataFrame({"difference": mean}, self.metrics)
+        table["a"], table["b"] = self.observed[a].mean(axis=0), self.observed[b].mean(axis=0)
+        table["seed_low"], table["seed_high"] = changes.min(axis=0), changes.max(axis=0)
+        table["seed_sd"] = changes.std(axis=0, ddof=1) if len(a) > 1 else np.nan
+        table["rows_low"], table["rows_high"] = ends + (_stretch_for(errors) - 1) * (ends - mean)
+        table = with_intervals(table, *([self.gaps[model] for model in side] for side in (a, b)))
         if _may_hide_changed_answers(*([self.models[model] for model in side] for side in (a, b))):
             # Resamples cannot draw a change that was not seen, so allow for two groups each way.
             change, low, high = table.loc["accuracy", ["difference", "low", "high"]]
             below, above = np.hypot([change - low, high - change], 2 * Z / self.groups)
             table.loc["accuracy", ["low", "high"]] = change - below, change + above
+        # One label at probability 0 makes NLL infinite, whether or not these rows hold one.
+        change, low, high = table.loc["nll", ["difference", "low", "high"]]
+        low, high = (change, change) if np.isinf(change) else (low, high)
+        table.loc["nll", "low"] = -np.inf if self.unbounded[a].any() else low
+        table.loc["nll", "high"] = np.inf if self.unbounded[b].any() else high
         lacks_errors = (table.index != "accuracy") & (errors < FEW_ERRORS)
         lacks_bounds = table["a"].notna() & (lacks_errors | (round(self.groups) < FEWEST_GROUPS))
         table.loc[lacks_bounds, ["low", "high"]] = -np.inf, np.inf
@@ -213,6 +182,28 @@ def _ece_reach(
     furthest = np.mean([np.abs(b.gap - a.gap).sum() for a, b in zip(of_a, of_b, strict=True)])
     room_below, room_above = max(furthest + change, 0), max(furthest - change, 0)
     return half + min(bias_b, room_below), half + min(bias_a, room_above)
+
+
+def _stretch_for(errors: int) -> float:
+    """Most of the noise comes from the errors. If they are few, resamples spread too little.
+
+    Their losses are skewed as well, which is allowed for by counting only half of them.
+    """
+    return student_factor(max(errors, FEW_ERRORS) / 2) / Z if errors < MANY_ERRORS else 1
+
+
+def _may_hide_changed_answers(of_a: list[Predictions], of_b: list[Predictions]) -> bool:
+    """Whether few answers differ, though more could: a temperature cannot change any."""
+
+    def without_temperature(model: Predictions) -> np.ndarray:
+        logits = model.logits.T.astype(np.float64, order="C")  # an export's are float16
+        below_top = np.nan_to_num(logits - logits.max(axis=0), neginf=0)
+        return below_top / (below_top.min() or 1)
+
+    pairs = list(zip(of_a, of_b, strict=True))
+    if sum((a.correct != b.correct).sum() for a, b in pairs) >= MANY_CHANGED_ANSWERS:
+        return False
+    return any(abs(without_temperature(a) - without_temperature(b)).max() > 2e-5 for a, b in pairs)
 
 
 def _change(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -1,13 +1,13 @@
-"""How confidence is spread over rows and over errors (Table 2), and what abstaining buys."""
+"""How confidence is spread over rows and over errors (Table 2), by bins and by thresholds."""
 
 import numpy as np
 import pandas as pd
 
-from pbcl.metrics import EDGE_TOLERANCE, bin_numbers
+from pbcl.metrics import EDGE_TOLERANCE, bin_numbers, score
 from pbcl.predictions import Predictions
 
 EDGES = np.array([0, 0.8, 0.9, 0.95, 0.99, 1])
-THRESHOLDS = (0.0, *(percent / 100 for percent in range(35, 100)), 0.995, 0.999)
+THRESHOLDS = np.array([0, *np.arange(35, 100) / 100, 0.995, 0.999])
 RANGES = ("up to 0.80", "(0.80, 0.90]", "(0.90, 0.95]", "(0.95, 0.99]", "(0.99, 1.00]")
 
 
@@ -42,10 +42,18 @@ def extreme_confidence(predictions: Predictions) -> dict[str, float]:
 
 def risk_coverage(predictions: Predictions) -> pd.DataFrame:
     """Abstain below a threshold: the share of rows still answered, and the error rate on them."""
-    confidence, wrong = predictions.confidence, ~predictions.correct
-    rows = []
-    for threshold in THRESHOLDS:
-        answered = confidence >= threshold - EDGE_TOLERANCE
-        risk = wrong[answered].mean() if answered.any() else None
-        rows.append((threshold, answered.mean(), risk))
-    return pd.DataFrame(rows, columns=["threshold", "coverage", "risk"], dtype=float)
+    order = np.argsort(-(confidence := predictions.confidence))
+    answered = np.searchsorted(-confidence[order], EDGE_TOLERANCE - THRESHOLDS, side="right")
+    errors = pd.Series(np.append(0, np.cumsum(~predictions.correct[order]))[answered])
+    columns = {"coverage": answered / len(order), "risk": errors / answered}
+    return pd.DataFrame({"threshold": THRESHOLDS} | columns)
+
+
+def ece_by_bins(predictions: Predictions) -> pd.DataFrame:
+    """ECE and its noise floor under several ways of binning."""
+    rows = [
+        {"binning": name, "bins": bins} | score(predictions, bins, equal_mass=name == "equal mass")
+        for name in ("equal width", "equal mass")
+        for bins in (5, 10, 15, 20, 30, 50, 100)
+    ]
+    return pd.DataFrame(rows)[["binning", "bins", "ece", "ece_floor"]]

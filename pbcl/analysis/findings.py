@@ -1,66 +1,74 @@
-"""What one model's scores amount to, in a sentence."""
+"""What one model's scores amount to, in a few sentences."""
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from pbcl.analysis.grouping import row_groups, standard_error
+from pbcl.analysis.grouping import row_groups, row_shares, standard_error
 from pbcl.errors import quoted
-from pbcl.metrics import class_probabilities
+from pbcl.metrics import blocks, impossible_labels
 from pbcl.predictions import Predictions
-from pbcl.temperature import row_shares
+from pbcl.temperature import search_temperature
 
 # A class is far off if its mean probability misses its share by this much, or by this factor.
 FAR_GAP, FAR_FACTOR = 0.05, 2
+ROWS_FOR_A_TEMPERATURE = 50_000
 
 
-def finding(intervals: pd.DataFrame, predictions: Predictions) -> str:
-    ece, over = intervals.loc["ece"], intervals.loc["overconfidence", "value"]
-    of_class = far_off_class(predictions)
-    if ece["low"] <= 0:
-        rows = f"{len(predictions):,} rows"
-        return of_class or f"The model's confidence is off by no more than chance gives on {rows}."
-    if abs(over) < ece["value"] / 2:
-        of_answers = "The model is wrong in both directions: its gaps partly cancel in the mean."
+def finding(intervals: pd.DataFrame, rows: Predictions) -> str:
+    """Whether the model is miscalibrated, by the table of `score_intervals`."""
+    ece, mce, over = (intervals.loc[name] for name in ("ece", "mce", "overconfidence"))
+    how, side = ("sure", "above") if over["value"] > 0 else ("unsure", "below")
+    gap = f"too {how}: its confidence is {abs(over['value']) * 100:.1f} points {side} its accuracy"
+    chance, faults = f"chance gives on {len(rows):,} rows", [far_off_class(rows)]
+    if intervals.loc["nll", "value"] == np.inf:
+        count = sum(found.sum() for found in impossible_labels(rows))
+        faults.append(f"It rules out the label of {count:,} of the rows, so its NLL is infinite.")
+    if ece["low"] > 0 and abs(over["value"]) < ece["value"] / 2:
+        overall = "The model is wrong in both directions: its gaps partly cancel in the mean."
+    elif ece["low"] > 0:
+        overall = f"The model is {gap}."
+    elif over["low"] > 0 or over["high"] < 0:
+        overall = f"The model may be {gap}, which is at the edge of what {chance}."
+    elif mce["low"] > 0:
+        overall = f"The model's ECE is within what {chance}, but its worst bin (MCE) is off."
     else:
-        how, side = ("sure", "above") if over > 0 else ("unsure", "below")
-        points = f"{abs(over) * 100:.1f} points"
-        of_answers = f"The model is too {how}: its confidence is {points} {side} its accuracy."
-    return f"{of_answers} {of_class}".rstrip()
+        overall = "" if faults[0] else f"The model's confidence is off by no more than {chance}."
+    return " ".join(filter(None, [overall, *faults]))
 
 
-def far_off_class(predictions: Predictions) -> str:
+def far_off_class(rows: Predictions) -> str:
     """A sentence on a class that is far off even after the best temperature, or ""."""
-    if predictions.confidence_only or not (before := _far_off(predictions)):
+    if rows.confidence_only or not (before := _far_off(rows)):
         return ""
-    from pbcl.temperature import search_temperature  # SciPy's optimisers load slowly
-
-    after = _far_off(predictions.with_temperature(search_temperature(predictions)[0]))
+    usable = np.flatnonzero(~np.logical_or(*impossible_labels(rows)) & (row_shares(rows) > 0))
+    sample = np.random.default_rng(0).permutation(usable)[:ROWS_FOR_A_TEMPERATURE]
+    after = _far_off(
+        rows.with_temperature(search_temperature(rows[sample])[0] if len(sample) else 1)
+    )
     if not (lasting := [column for column in before if column in after]):
         return ""
     # Of two classes that are off by as much, the rarer is the one that matters.
     column = max(lasting, key=lambda one: abs(np.subtract(*before[one])) / sum(before[one]))
     probability, share = before[column]
     return (
-        f"The class {quoted(predictions.classes[column])} is far off: its mean probability is "
+        f"The class {quoted(rows.classes[column])} is far off: its mean probability is "
         f"{probability:.1%}, but it is the label of {share:.1%} of the rows. A temperature cannot "
-        "mend that: `pbcl choose` or `compare_calibrators` finds what can."
+        "fix that: `pbcl choose` or `compare_calibrators` finds what can."
     )
 
 
-def _far_off(predictions: Predictions) -> dict[int, tuple[float, float]]:
-    """The mean probability and the share of each class in which they differ, really and widely."""
-    share, found, group = row_shares(predictions), {}, None
-    z = ndtri(1 - 0.005 / len(predictions.classes))  # 99% for all classes at once
-    for column, probability in enumerate(class_probabilities(predictions)):
-        is_label = predictions.labels == column
-        expected, seen = float(share @ probability), float(share @ is_label)
-        lower, higher = sorted([expected, seen])
-        if higher - lower < FAR_GAP and higher < FAR_FACTOR * lower:
-            continue
-        group = row_groups(predictions) if group is None else group
-        if_calibrated = np.sqrt(share**2 @ (probability * (1 - probability)))
-        noise = max(standard_error(probability - is_label, share, group), if_calibrated)
-        if higher - lower > z * noise:
-            found[column] = expected, seen
-    return found
+def _far_off(rows: Predictions) -> dict[int, tuple[float, float]]:
+    """The mean probability and the share of each class in which they differ, clearly and widely."""
+    share, p = row_shares(rows), np.hstack([block.probabilities for block in blocks(rows)])
+    expected, seen = p @ share, np.bincount(rows.labels, share, len(p))
+    gap, lower = abs(expected - seen), np.minimum(expected, seen)
+    if not len(wide := np.flatnonzero((gap >= FAR_GAP) | (lower + gap >= FAR_FACTOR * lower))):
+        return {}
+    group, z = row_groups(rows), ndtri(1 - 0.005 / len(p))  # 99% for all classes at once
+
+    def noise(k: int) -> float:
+        if_calibrated = np.sqrt(share**2 @ (p[k] * (1 - p[k])))
+        return max(standard_error(p[k] - (rows.labels == k), share, group), if_calibrated)
+
+    return {k: (expected[k], seen[k]) for k in wide.tolist() if gap[k] > z * noise(k)}

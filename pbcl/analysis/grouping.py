@@ -17,45 +17,71 @@ def row_groups(*models: Predictions) -> np.ndarray:
     names = next((names for names in known if names is not None), None)
     if names is None:
         return np.arange(len(models[0]))
-    keys = [premise_key(name) or row for row, name in enumerate(names)]
-    return pd.factorize(np.array(keys, dtype=object))[0]
+    number, keys = numbered_texts(names)
+    is_blank = (keys == "")[number]
+    return pd.factorize(np.where(is_blank, -1 - np.arange(len(names)), number))[0]
+
+
+def numbered_texts(texts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A number for each text, and the text of each number. White space does not count."""
+    spelling, spellings = pd.factorize(texts)
+    number, keys = pd.factorize(np.array(list(map(premise_key, spellings)), dtype=object))
+    return number[spelling], keys
+
+
+def independent_groups(*models: Predictions) -> np.ndarray:
+    """The same as `row_groups`, but it refuses groups that are too few for an interval."""
+    group = row_groups(*models)
+    count, effective = group.max() + 1, effective_count(np.bincount(group, row_shares(models[0])))
+    if round(effective) >= FEWEST_GROUPS:
+        return group
+    found = f"{count:,} {'rows' if count == len(group) else 'premises or groups'}"
+    if round(effective) < count:
+        found += f", so unequal that their effective sample size is {effective:.0f}"
+    raise InputError(
+        f"An interval or a guarantee takes {FEWEST_GROUPS} or more independent rows or groups, and "
+        f"here are {found}. {next(filter(None, map(tied_rows, models)), '')}".rstrip()
+    )
+
+
+def tied_rows(rows: Predictions) -> str:
+    """A sentence for a refusal that a column `group` may have caused, or "" if none ties rows."""
+    if rows.groups is None or (count := row_groups(rows).max() + 1) == len(rows):
+        return ""
+    return (
+        f"Rows with the same `group` are taken to depend on each other, so these {len(rows):,} "
+        f"count as {count:,}. If it only describes them, give {option('columns', {'group': None})}."
+    )
+
+
+def row_shares(rows: Predictions) -> np.ndarray:
+    """Each row's share of a mean over rows."""
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    return weights / weights.sum()
 
 
 def cautious_counts(model: Predictions) -> np.ndarray:
-    """How many rows each is worth as evidence: the heaviest counts as one.
+    """How many rows each counts for as evidence: the heaviest counts as one.
 
-    Keeping each row with this chance would leave an even sample, so a promise may count on it.
+    Keeping each row with this chance would leave an even sample, so a guarantee may rest on it.
     """
     return np.ones(len(model)) if model.weights is None else model.weights / model.weights.max()
 
 
 def effective_count(shares: np.ndarray) -> float:
-    """How many equal parts would give as steady a mean as these shares do (Kish's formula)."""
+    """The effective sample size of parts with these shares (Kish's formula)."""
     return float(shares.sum() ** 2 / (shares @ shares))
 
 
 def effective_groups(share: np.ndarray, group: np.ndarray) -> float:
-    """How many groups of equal weight these are worth. Too few for an interval are refused."""
-    worth = effective_count(np.bincount(group, share))
-    if round(worth) < FEWEST_GROUPS:
-        count = int(group.max()) + 1
-        unit = "rows" if count == len(group) else "premises or groups"
-        uneven = f", so unequal that they are worth {worth:.0f}" if round(worth) < count else ""
-        untie = option("columns", {"group": None})
-        cure = (
-            "" if unit == "rows" else f" If a column {option('group')} ties no rows, give {untie}."
-        )
-        raise InputError(
-            f"A 95% interval takes {FEWEST_GROUPS} or more independent rows or groups, and here "
-            f"are {count:,} {unit}{uneven}.{cure}"
-        )
-    return worth
+    """Until its callers use `independent_groups`."""
+    rows = Predictions(np.zeros((len(group), 2)), None, weights=share, groups=group)
+    return effective_count(np.bincount(independent_groups(rows), share))
 
 
 def standard_error(values: np.ndarray, share: np.ndarray, group: np.ndarray) -> float:
     """That of the mean of `values`, where only the groups are independent."""
-    by_group = np.bincount(group, share * (values - share @ values))
-    return float(np.sqrt(by_group @ by_group))
+    return float(np.linalg.norm(np.bincount(group, share * (values - share @ values))))
 
 
 def student_factor(groups: float, level: float = 0.95) -> float:

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
+from pbcl.analysis.grouping import numbered_texts, row_shares
 from pbcl.classes import class_name
 from pbcl.errors import InputError, quoted
 from pbcl.predictions import Predictions
-from pbcl.temperature import row_shares
 
 TEXTS = ("premise", "hypothesis", "text")
 
@@ -20,8 +19,11 @@ def paired(models: Sequence[Predictions]) -> list[Predictions]:
 
 
 def _known(model: Predictions) -> dict[str, np.ndarray]:
+    """What tells the rows apart. The label is last, and the case of a class does not count."""
     columns = dict(zip(TEXTS, (model.premises, model.hypotheses, model.texts), strict=True))
-    columns = {"id": model.ids, **columns, "group": model.groups}
+    names = list(map(class_name, model.classes))
+    spelt = np.array(names if len(set(names)) == len(names) else model.classes, dtype=object)
+    columns = {"id": model.ids, **columns, "group": model.groups, "label": spelt[model.labels]}
     return {name: values for name, values in columns.items() if values is not None}
 
 
@@ -30,39 +32,33 @@ def _in_order_of(a: Predictions, b: Predictions) -> Predictions:
     if len(a) != len(b):
         raise InputError(f"{mismatch}: {len(a):,} labelled rows against {len(b):,}.")
     if sorted(map(class_name, a.classes)) != sorted(map(class_name, b.classes)):
-        names = " against ".join(quoted(", ".join(one.classes)) for one in (a, b))
-        raise InputError(f"{mismatch}: the classes are {names}.")
-
-    in_a, in_b = _shared_columns(a, b)
-    keys = ["id"] if "id" in in_a else [name for name in TEXTS if name in in_a]
-    if keys and not in_a[keys].equals(in_b[keys]):
-        if len(lone := in_a[~in_a[keys[-1]].isin(in_b[keys[-1]])]):
-            value = quoted(lone[keys[-1]].iloc[0])
-            raise InputError(f"{mismatch}: only one of them has the {keys[-1]} {value}.")
-        sorted_a, sorted_b = (one.sort_values([*keys, *one]).index for one in (in_a, in_b))
-        order = sorted_b[np.argsort(sorted_a)]
-        b, in_b = b[order], in_b.loc[order].reset_index(drop=True)
-
-    if len(differing := np.argwhere((in_a != in_b).to_numpy())):
-        row, column = differing[0]
-        raise InputError(
-            f"{mismatch}: in labelled row {row + 1:,} the {in_a.columns[column]} is "
-            f"{quoted(in_a.iat[row, column])} against {quoted(in_b.iat[row, column])}. "
-            "Both must hold the same rows, in the same order unless they have ids or texts."
-        )
+        classes = " against ".join(quoted(", ".join(one.classes)) for one in (a, b))
+        raise InputError(f"{mismatch}: the classes are {classes}.")
+    in_a, in_b = _known(a), _known(b)
+    names = [name for name in in_a if name in in_b]
+    if not all(np.array_equal(in_a[name], in_b[name]) for name in names):
+        b = b[_order({name: np.append(in_a[name], in_b[name]) for name in names}, mismatch)]
     if not np.allclose(row_shares(a), row_shares(b), rtol=1e-6, atol=0):
         raise InputError(f"{mismatch}: their rows have different weights.")
     return b
 
 
-def _shared_columns(a: Predictions, b: Predictions) -> list[pd.DataFrame]:
-    """What both know of their rows. White space does not count, nor the case of a class."""
-    names = [name for name in _known(a) if name in _known(b)]
-    spelt = str if set(a.classes) == set(b.classes) else class_name
-    tables = []
-    for model in a, b:
-        known = _known(model)
-        columns = {name: [" ".join(text.split()) for text in known[name]] for name in names}
-        labels = np.array(list(map(spelt, model.classes)))[model.labels]
-        tables.append(pd.DataFrame(columns | {"label": labels}))
-    return tables
+def _order(columns: dict[str, np.ndarray], mismatch: str) -> np.ndarray:
+    """The row of B for each row of A. A column has A's cells, and then B's."""
+    names, rows = list(columns), len(columns["label"]) // 2
+    of_a, of_b = np.hsplit(np.array([numbered_texts(cells)[0] for cells in columns.values()]), 2)
+    order, keys = np.arange(rows), [n for n, name in enumerate(names) if name in ("id", *TEXTS)]
+    if not np.array_equal(of_a[keys], of_b[keys]):
+        key = 0 if "id" in names else keys[-1]
+        if (lone := ~np.isin(of_a[key], of_b[key])).any():
+            value = quoted(columns[names[key]][lone.argmax()])
+            raise InputError(f"{mismatch}: only one of them has the {names[key]} {value}.")
+        order[np.lexsort(of_a[::-1])] = np.lexsort(of_b[::-1])
+    if len(differing := np.argwhere((of_a != of_b[:, order]).T)):
+        row, name = differing[0, 0], names[differing[0, 1]]
+        raise InputError(
+            f"{mismatch}: in labelled row {row + 1:,} the {name} is {quoted(columns[name][row])} "
+            f"against {quoted(columns[name][rows + order[row]])}. Both must hold the same rows, "
+            "in the same order unless they have ids or texts."
+        )
+    return order

@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from pbcl.errors import InputError, option, quoted
-from pbcl.metrics import bin_mass, calibration_errors, class_bins, score
+from pbcl.metrics import reliability, score
 from pbcl.predictions import Predictions, as_predictions
 
 # On fewer rows, chance alone gives about the ECE of an overconfident model.
@@ -23,13 +22,17 @@ def score_classes(
     The mean of these ECEs is the `classwise_ece` of `score`.
     """
     predictions = as_predictions(predictions)
-    rows = []
-    for own in class_bins(predictions, bins, equal_mass):
-        means = np.average([own["accuracy"], own["confidence"]], axis=1, weights=bin_mass(own))
-        rows.append([*means, calibration_errors(own)[0]])
-    table = pd.DataFrame(rows, list(predictions.classes), ["share", "probability", "ece"])
+    table = reliability(predictions, bins=bins, equal_mass=equal_mass, by_class=True)
+    table["ece"], mass = abs(table["share"] - table["probability"]), bin_mass(table)
+    parts = table[["share", "probability", "ece"]].mul(mass / mass.sum(), axis=0)
+    table = parts.groupby(table["class"], sort=False).sum() * len(predictions.classes)
     table.attrs["source"] = predictions.source
-    return table.rename_axis("class")
+    return table
+
+
+def bin_mass(bins: pd.DataFrame) -> pd.Series:
+    """How much each bin of `reliability` counts: its rows, or their weight if they have one."""
+    return bins.get("weight", bins["rows"])
 
 
 def score_slices(
@@ -45,9 +48,12 @@ def score_slices(
     100 rows is marked `too_small`: its ECE is mostly noise. Read each `ece` beside its `ece_floor`.
     """
     predictions = as_predictions(predictions)
-    slices = dict(slice_rows(predictions, by))
-    scores = [score(rows, bins, equal_mass=equal_mass) for rows in slices.values()]
-    table = pd.DataFrame(scores, index=pd.Index(list(slices), name="slice")).drop(columns="dropped")
+    scores = {
+        name: score(rows, bins=bins, equal_mass=equal_mass)
+        for name, rows in slice_rows(predictions, by)
+    }
+    table = pd.DataFrame(scores.values(), pd.Index(list(scores), name="slice"))
+    table = table.drop(columns="dropped").fillna(0)  # only some slices count impossible labels
     table["too_small"] = table["rows"] < FEW_ROWS
     table.attrs["source"] = predictions.source
     return table

@@ -12,20 +12,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
-from pbcl.analysis.intervals import wilson
-from pbcl.metrics import bin_mass, calibration_errors
-from pbcl.plots.style import (
-    INK,
-    MARKERS,
-    WIDTH,
-    as_label,
-    legend_above,
-    line_styles,
-    new_figure,
-    palette,
-    source_of,
-    with_means,
-)
+from pbcl.analysis.intervals import clopper_pearson
+from pbcl.analysis.slices import bin_mass
+from pbcl.plots import style
+from pbcl.plots.style import INK, MARKERS, PERCENT, as_label, new_figure, palette, source_of
 
 FEW_ROWS = 10
 MOST_PANELS_ACROSS = 4
@@ -35,8 +25,8 @@ def plot_reliability(table: pd.DataFrame) -> Figure:
     """A reliability diagram over a histogram of confidence, with a panel for each `arm`.
 
     It takes the result of `reliability` or of `Run.table("reliability", split)`. Each seed is a
-    line, which leaves out the hollow marks of bins with under 10 rows. Whiskers are 95% Wilson
-    intervals that take a bin's rows to be independent.
+    line, which leaves out the hollow marks of bins with under 10 rows. Whiskers are 95%
+    Clopper-Pearson intervals that take a bin's rows to be independent.
     """
     source = source_of(table, ["low", "high", "rows", "confidence"], "table('reliability', split)")
     table = table.assign(arm=table.get("arm", ""), seed=table.get("seed", 0))
@@ -47,7 +37,7 @@ def plot_reliability(table: pd.DataFrame) -> Figure:
         2 * down,
         across,
         height=3.9 * down,
-        width=4.6 if across == 1 else max(WIDTH, 2.5 * across),
+        width=4.6 if across == 1 else max(style.WIDTH, 2.5 * across),
         source=source,
         squeeze=False,
         sharex=True,
@@ -63,25 +53,18 @@ def plot_reliability(table: pd.DataFrame) -> Figure:
         top.plot([start, 1], [start, 1], color=INK, linestyle="--", linewidth=0.9)
         seeds = [bins for _, bins in table[table["arm"] == arm].groupby("seed")]
         for bins, marker in zip(seeds, cycle(MARKERS)):
-            rows = bins.get("effective_rows", bins["rows"])
-            draw_bins(top, bins["confidence"], bins["accuracy"], rows, colour, marker)
-            bottom.bar(
-                bins["low"],
-                bin_mass(bins) / bin_mass(bins).sum(),
-                bins["high"] - bins["low"],
-                align="edge",
-                color=colour,
-                edgecolor="white",
-                alpha=0.9 / len(seeds) ** 0.7,
-            )
-        ece = np.mean([calibration_errors(bins)[0] for bins in seeds])
+            draw_bins(top, bins, colour, marker)
+            share, width = bin_mass(bins) / bin_mass(bins).sum(), bins["high"] - bins["low"]
+            look = {"color": colour, "edgecolor": "white", "alpha": 0.9 / len(seeds) ** 0.7}
+            bottom.bar(bins["low"], share, width, align="edge", **look)
+        ece = np.mean(list(map(ece_of, seeds)))
         title = f"{as_label(arm)}: {'mean ' if len(seeds) > 1 else ''}ECE {ece:.3f}"
         title = title.removeprefix(": ")
         top.set_title(title.replace(": ", ":\n") if is_crowded else title, size=10.5)
         top.set(xlim=(start, 1.01), ylim=(0, 1.02))
         bottom.set_xlabel("Confidence")
         bottom.tick_params(labelbottom=True)
-        bottom.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        bottom.yaxis.set_major_formatter(PERCENT)
     for axis, label in zip(axes[:, 0], cycle(["Accuracy", "Rows"])):
         axis.set_ylabel(label)
     return figure
@@ -89,27 +72,18 @@ def plot_reliability(table: pd.DataFrame) -> Figure:
 
 def plot_confidence(table: pd.DataFrame) -> Figure:
     """The share of all rows, and of the errors, in each range of `Run.table("confidence")`."""
-    import seaborn as sns
-
     source = source_of(table, ["arm", "range", "share", "errors"], "table('confidence', split)")
     errors = table["errors"] / table.groupby(["arm", "seed"])["errors"].transform("sum")
-    source, colours = with_means(source, table), palette(table["arm"])
-    figure, axes = new_figure(1, 2, height=3.2, source=source, sharex=True, sharey=True)
-    for axis, values, name in zip(axes, (table["share"], errors), ("rows", "errors"), strict=True):
-        sns.barplot(
-            table.assign(value=values),
-            x="value",
-            y="range",
-            hue="arm",
-            palette=colours,
-            saturation=1,
-            errorbar=None,
-            legend=False,
-            ax=axis,
-        )
-        axis.set(xlabel=f"Share of all {name}", ylabel="Confidence")
-        axis.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    legend_above(figure, {as_label(arm): Patch(color=colour) for arm, colour in colours.items()})
+    means = table.assign(rows=table["share"], errors=errors).groupby(["range", "arm"], sort=False)
+    source, colours = _of_means(source, table), palette(table["arm"])
+    figure, axes = new_figure(1, 2, source=source, sharex=True, sharey=True)
+    for axis, name in zip(axes, ("rows", "errors"), strict=True):
+        shares = means[name].mean().unstack().loc[table["range"].unique(), list(colours)]
+        shares.plot.barh(ax=axis, color=colours, width=0.8, legend=False, ylabel="Confidence")
+        axis.set(xlabel=f"Share of all {name}", ylim=(len(shares) - 0.5, -0.5))
+        axis.xaxis.set_major_formatter(PERCENT)
+        axis.grid(axis="x")
+    style.legend_above(figure, {as_label(arm): Patch(color=one) for arm, one in colours.items()})
     return figure
 
 
@@ -118,25 +92,23 @@ def plot_abstention(table: pd.DataFrame, threshold: float | None = None) -> Figu
 
     With a `threshold`, a first panel shows the risk that it buys from each arm.
     """
-    source = source_of(
-        table, ["arm", "threshold", "coverage", "risk"], "table('abstention', split)"
-    )
-    styles, panels = line_styles(table["arm"]), 1 if threshold is None else 2
-    figure, axes = new_figure(1, panels, source=with_means(source, table), squeeze=False)
+    source = source_of(table, ["arm", "threshold", "coverage", "risk"], "table('abstention', ...)")
+    styles, panels = style.line_styles(table["arm"]), 1 if threshold is None else 2
+    figure, axes = new_figure(1, panels, source=_of_means(source, table), squeeze=False)
     axis, handles, points = axes[0, -1], {}, {}
-    for (arm, style), marker in zip(styles.items(), cycle(MARKERS)):
+    for (arm, look), marker in zip(styles.items(), cycle(MARKERS)):
         curve = table[table["arm"] == arm].groupby("threshold")[["coverage", "risk"]].mean()
-        (handles[as_label(arm)],) = axis.plot(curve["coverage"], curve["risk"], **style)
+        (handles[as_label(arm)],) = axis.plot(curve["coverage"], curve["risk"], **look)
         if threshold is not None:
             points[arm] = curve.iloc[np.abs(curve.index - threshold).argmin()]
-            axis.plot(*points[arm], marker, color=style["color"], ms=10, mfc="none", mew=2)
+            axis.plot(*points[arm], marker, color=look["color"], ms=10, mfc="none", mew=2)
     axis.set(xlabel="Coverage: rows answered", ylabel="Risk: errors among them")
     axis.set(xlim=(0, 1.04), ylim=(0, None))
-    axis.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axis.xaxis.set_major_formatter(PERCENT)
     axis.yaxis.set_major_formatter(PercentFormatter(1))
     if threshold is not None:
         _risk_bars(axes[0, 0], points, threshold, limit=axis.get_ylim()[1])
-    legend_above(figure, handles)
+    style.legend_above(figure, handles)
     return figure
 
 
@@ -149,20 +121,28 @@ def _risk_bars(axis: Axes, points: dict[str, pd.Series], threshold: float, limit
         backing = {"color": "white", "pad": 1}
         axis.text(0.01 * limit, y - 0.28, f"{as_label(arm)}: {outcome}", size=9, bbox=backing)
     axis.axvline(1 - threshold, color=INK, linestyle="--", linewidth=1.2)
-    promise = f"Dashed: a calibrated model's limit, {1 - threshold:.0%}"
+    limit_line = f"Dashed: a calibrated model's limit, {1 - threshold:.0%}"
     axis.set_title(f"Abstaining below {threshold:g}", size=10.5)
     axis.set(xlim=(0, limit), ylim=(len(points) - 0.6, -0.7), yticks=[])
-    axis.set_xlabel(f"Risk\n{promise}" if 1 - threshold <= limit else "Risk\n")
+    axis.set_xlabel(f"Risk\n{limit_line}" if 1 - threshold <= limit else "Risk\n")
     axis.locator_params(axis="x", nbins=4)
     axis.xaxis.set_major_formatter(PercentFormatter(1))
 
 
-def draw_bins(
-    axis: Axes, x: pd.Series, share: pd.Series, rows: pd.Series, colour: str, marker: str
-) -> Line2D:
-    """A nearly empty bin is mostly luck, and on the line it would catch the eye first."""
+def draw_bins(axis: Axes, bins: pd.DataFrame, colour: str, marker: str) -> Line2D:
+    """Draw a table of `reliability`. A nearly empty bin is mostly luck, and stays off the line."""
+    x, share, rows = bins["confidence"], bins["accuracy"], bins.get("effective_rows", bins["rows"])
     few = rows < FEW_ROWS
     look: dict[str, Any] = {"color": colour, "marker": marker, "markersize": 3.5}
-    axis.vlines(x, *wilson(share, rows), color=colour, alpha=np.where(few, 0.15, 0.35))
+    axis.vlines(x, *clopper_pearson(share, rows), color=colour, alpha=np.where(few, 0.15, 0.35))
     axis.plot(x[few], share[few], linestyle="", mfc="white", alpha=0.6, **look)
     return axis.plot(x[~few], share[~few], linewidth=1.3, **look)[0]
+
+
+def ece_of(bins: pd.DataFrame) -> float:
+    return float(np.average(abs(bins["accuracy"] - bins["confidence"]), weights=bin_mass(bins)))
+
+
+def _of_means(source: str, table: pd.DataFrame) -> str:
+    several = "seed" in table and table["seed"].nunique() > 1
+    return f"Means over seeds. {source}".strip() if several else source

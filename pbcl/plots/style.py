@@ -9,7 +9,6 @@ from typing import Any
 
 import pandas as pd
 from matplotlib.artist import Artist
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pbcl.errors import InputError
@@ -27,6 +26,7 @@ COLOURS = {
     "contrastive-prob": "#56B4E9",
     "contrastive-mean": "#000000",
     "contrastive-flat": "#999933",
+    "contrastive-double": "#8C510A",
     "batch-8": "#332288",
     "batch-8-unclipped": "#882255",
     "trainer-defaults": "#004488",
@@ -39,6 +39,7 @@ DASHES = ((4, 2), (1, 1.5), (6, 2, 1, 2), (2, 3), (8, 3))
 # By default a line is drawn half its width too long at each end.
 INTERVAL_BAR: dict[str, Any] = {"linewidth": 5, "alpha": 0.35, "solid_capstyle": "butt"}
 MARKERS = "osD^vPX"
+PERCENT = "{x:.0%}"  # the format of an axis
 
 
 class Picture(Figure):
@@ -105,15 +106,6 @@ def new_figure(
     return figure, axes
 
 
-def shade_rows(axis: Axes, count: int) -> None:
-    """Stripes in place of grid lines, so that a mark belongs to one row."""
-    for y in range(1, count, 2):
-        axis.axhspan(y - 0.5, y + 0.5, color="#f3f3f3", zorder=0)
-    axis.set_ylim(count - 0.5, -0.5)
-    axis.grid(axis="x", visible=True)
-    axis.grid(axis="y", visible=False)
-
-
 def as_label(name: object) -> str:
     """A user's name for a tick or a legend: wrapped, and not taken for mathematics."""
     return textwrap.fill(str(name), width=26).replace("$", r"\$")
@@ -136,12 +128,6 @@ def legend_above(figure: Figure, handles: Mapping[str, Artist], title: str | Non
     )
     for text, label in zip(legend.get_texts(), handles, strict=True):
         text.set_text(label)
-
-
-def with_means(source: str, table: pd.DataFrame) -> str:
-    """The footnote of a figure that averages the table's seeds."""
-    several = "seed" in table and table["seed"].nunique() > 1
-    return f"Means over seeds. {source}".strip() if several else source
 
 
 def source_of(table: pd.DataFrame, columns: list[str], made_by: str) -> str:

@@ -10,6 +10,7 @@ import pbcl
 from benchmarks import coverage
 from pbcl.analysis.bootstrap import GroupTotals
 from pbcl.analysis.comparison import differences
+from pbcl.analysis.intervals import Sample
 from tests.helpers import marked, random_predictions
 
 
@@ -18,7 +19,7 @@ def test_group_sums_equal_scoring_the_resampled_rows():
     counts = np.bincount(np.random.default_rng(0).integers(100, size=100), minlength=100)
     rows = np.repeat(np.arange(300), counts[group])
     direct = pbcl.score(pbcl.Predictions(predictions.logits[rows], predictions.labels[rows]))
-    totals = GroupTotals(predictions, group, 10, {})
+    totals = GroupTotals(Sample(predictions, group, 10), group, {})
     assert totals.metrics(counts[:, None])[:, 0] == pytest.approx([direct[n] for n in totals.names])
 
 
@@ -39,7 +40,7 @@ def test_a_runs_arms_get_the_allowances_of_two_files_on_few_rows():
 
 
 @pytest.mark.parametrize("kind", [np.float16, np.float32, np.float64])
-def test_a_temperature_leaves_no_doubt_about_accuracy(kind):
+def test_a_temperature_leaves_accuracy_certain(kind):
     drawn = random_predictions(0)
     rows = pbcl.Predictions(drawn.logits.astype(kind), drawn.labels)
     accuracy = pbcl.compare(rows, rows.with_temperature(1.37)).loc["accuracy"]
@@ -86,7 +87,10 @@ def test_rows_are_paired_by_what_names_them(key):
     ("how", "message"),
     [
         ({"groups": np.arange(300) % 5}, "here are 5 premises or groups"),
-        ({"weights": [100] * 5 + [1] * 295}, "300 rows, so unequal that they are worth 13"),
+        (
+            {"weights": [100] * 5 + [1] * 295},
+            "300 rows, so unequal that their effective sample size is 13",
+        ),
     ],
 )
 def test_too_few_groups_get_no_interval(how, message):
@@ -112,8 +116,10 @@ def test_without_errors_a_surer_model_is_not_called_better():
 
 @pytest.mark.filterwarnings("error")
 def test_a_masked_label_gives_an_infinite_nll_and_spoils_nothing_else():
-    rows = random_predictions(0)
-    rows.logits[3, rows.labels[3]] = -np.inf
+    plain = random_predictions(0)
+    logits = plain.logits.copy()
+    logits[3, plain.labels[3]] = -np.inf
+    rows = pbcl.Predictions(logits, plain.labels)
     assert (pbcl.score(rows)["nll"], pbcl.score(rows)["masked_labels"]) == (np.inf, 1)
     for table in pbcl.score_intervals(rows), pbcl.compare(rows, rows.with_temperature(2)):
         assert np.isfinite(table.drop("nll")).all(axis=None)
@@ -134,7 +140,7 @@ def test_a_class_matches_itself_after_saving(tmp_path):
 
 @pytest.mark.parametrize("resamples", [99, 10**9, 500.5])
 def test_the_resamples_have_limits(resamples):
-    with pytest.raises(ValueError, match="at most 1,000,000"):
+    with pytest.raises(ValueError, match="between 100 and 1,000,000"):
         pbcl.compare(random_predictions(0), random_predictions(0), resamples=resamples)
 
 

@@ -32,7 +32,8 @@ def test_weighted_metrics_are_those_of_repeated_rows(seed, bins):
 
 def test_bins_of_equal_mass_go_by_weight():
     weighted, repeated = weighted_and_repeated(0)
-    weighted.weights = (weighted.weights * 7).round()
+    whole_numbers = (weighted.weights * 7).round()
+    weighted = pbcl.Predictions(weighted.logits, weighted.labels, weights=whole_numbers)
     ours, theirs = (pbcl.score(one, 8, equal_mass=True)["ece"] for one in (weighted, repeated))
     assert ours == pytest.approx(theirs)
 

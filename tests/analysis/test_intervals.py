@@ -41,7 +41,7 @@ def test_four_very_sure_errors_are_too_many():
     assert "too sure" in pbcl.score_intervals(rows).attrs["finding"]
 
 
-def test_a_class_that_is_far_off_is_named_unless_a_temperature_mends_it():
+def test_a_class_that_is_far_off_is_named_unless_a_temperature_fixes_it():
     rng = np.random.default_rng(0)
     odds = rng.normal(-3.5, 1.5, 3000)
     is_fraud = rng.random(3000) < special.expit(odds)
@@ -49,7 +49,7 @@ def test_a_class_that_is_far_off_is_named_unless_a_temperature_mends_it():
         pbcl.score_intervals(pbcl.Predictions(one, is_fraud, ["fine", "fraud"])).attrs["finding"]
         for one in (odds + 3, odds / 3)
     )
-    assert "'fraud' is far off" in balanced and "temperature cannot mend" in balanced
+    assert "'fraud' is far off" in balanced and "temperature cannot fix" in balanced
     assert "too unsure" in unsure and "far off" not in unsure
 
 

@@ -20,7 +20,7 @@ def test_empty_bins_are_not_drawn_and_nearly_empty_ones_are_off_the_line():
     assert [bar.get_height() for bar in histogram.patches] == pytest.approx([9 / 19, 10 / 19])
     whiskers = [segment[:, 1] for segment in curve.collections[0].get_segments()]
     for whisker, counts in zip(whiskers, [(9, 9), (5, 10)], strict=True):
-        assert whisker == pytest.approx(binomtest(*counts).proportion_ci(method="wilson"), abs=1e-4)
+        assert whisker == pytest.approx(binomtest(*counts).proportion_ci(), abs=1e-4)
 
 
 @pytest.mark.filterwarnings("ignore:.*temperature ended at")
@@ -40,8 +40,7 @@ def test_figures_name_their_source_and_leave_the_global_style_alone(smoke, name)
 
 
 def test_a_file_name_is_not_taken_for_mathematics():
-    predictions = marked("0.9+")
-    predictions.source = r"$\nonsense$.csv"
+    predictions = pbcl.Predictions([[0, 2]], [1], source=r"$\nonsense$.csv")
     assert pbcl.plot_reliability(pbcl.reliability(predictions))._repr_png_().startswith(b"\x89PNG")
 
 
@@ -106,7 +105,7 @@ def plotted(table, arms):
     return getattr(pbcl, f"plot_{table.__name__}")(table(arms))
 
 
-def test_one_threshold_shows_each_arms_risk_beside_the_promise():
+def test_one_threshold_shows_each_arms_risk_beside_a_calibrated_models_limit():
     figure = pbcl.plot_abstention(abstention(), 0.9)
     bars, curves = figure.axes
     assert [bar.get_width() for bar in bars.patches] == pytest.approx([0.06, 0.11])
