@@ -1,4 +1,4 @@
-"""Rewrite the README's headline figure and table from the main study."""
+"""Rewrite the headline figure, and the README's table, from the main study."""
 
 import re
 from pathlib import Path
@@ -9,6 +9,7 @@ import pbcl
 from pbcl.plots.style import palette
 from pbcl.support.wording import change, interval
 from pbcl.teaching.intervals import plot_intervals
+from pbcl.teaching.phone import for_phone
 from pbcl.teaching.summaries import direction
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -79,6 +80,7 @@ def main() -> None:
     figure = plot_intervals(panels, source, palette(ARMS).values())
     figure.fit(figure.get_figwidth(), 2.4)  # each name takes two lines
     figure.savefig(ROOT / FIGURE, dpi=130)
+    for_phone(figure).savefig(ROOT / FIGURE.replace(".png", "-phone.png"), dpi=200)
     readme.write_text(BLOCK.sub(lambda _: headline(study), readme.read_text("utf-8")), "utf-8")
 
 

@@ -34,7 +34,14 @@ SIGNS = {
 }
 FOLDED = {"hide-input", "hide-cell", "remove-input", "remove-cell"}
 FOLDING = {"jupyter": {"source_hidden": True}, "cellView": "form"}  # JupyterLab, Colab
-PROMPTS = {"setup": "the set-up cell"}
+ABOUT_THE_CELLS = """Run a notebook from its top. Some cells are collapsed, and show only a first line that says what
+they are. Run them like the others. You need not read them, but a click opens one.
+
+| A collapsed cell | What it does |
+| --- | --- |
+| Set-up | Imports `pbcl`, and the lessons' helpers as `book`. In Colab it installs them first |
+| The test cases of ... | Checks your answer to the exercise below it. It holds no solution |
+| Any other | Says a result in words, or draws a slider or a diagram, from the cells above it |"""
 
 
 def parts(root: Path = ROOT) -> list[tuple[str, list[Path]]]:
@@ -264,7 +271,7 @@ def with_navigation(notebook: dict[str, Any], path: Path, root: Path = ROOT) -> 
 
 def contents(root: Path = ROOT) -> dict[str, Any]:
     """The page that JupyterLab opens first."""
-    lines = ["# Contents"]
+    lines = ["# Contents", "", ABOUT_THE_CELLS]
     for caption, part in parts(root)[1:]:
         lines += ["", f"## {caption}", ""] if caption else [""]
         lines += [f"- {_link(title(page), page, root / CONTENTS)}" for page in part]
@@ -306,10 +313,6 @@ def _metadata(cell: dict[str, Any]) -> dict[str, Any]:
     metadata: dict[str, Any] = {"tags": every}
     if FOLDED.intersection(every):
         metadata |= FOLDING
-    for tag, what in PROMPTS.items():
-        if tag in every:
-            prompts = {"code_prompt_show": f"Show {what}", "code_prompt_hide": f"Hide {what}"}
-            metadata["mystnb"] = prompts
     return metadata
 
 

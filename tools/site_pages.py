@@ -1,13 +1,15 @@
-"""The Sphinx extension that gives each page its outputs, the title, and only links that work."""
+"""The Sphinx extension that gives each page its outputs, its downloads, and links that work."""
 
 import json
 from pathlib import Path
 from typing import Any
 
+import downloads
 import execution
 import links
 import notebooks
 
+NOT_ON_THE_SITE = {"navigation", "setup"}  # tags of cells that only a running notebook needs
 EXECUTED: dict[Path, dict[str, Any]] = {}
 
 
@@ -28,12 +30,26 @@ def run_chapters(app: Any, env: Any, *_: Any) -> list[str]:
 def fill_in(app: Any, name: str, source: list[str]) -> None:
     page = Path(app.env.doc2path(name)).resolve()
     if page in EXECUTED:
-        cells = [c for c in EXECUTED[page]["cells"] if not notebooks.tagged(c, "navigation")]
+        cells = [c for c in EXECUTED[page]["cells"] if not NOT_ON_THE_SITE & {*notebooks.tags(c)}]
         notebook = EXECUTED[page] | {"cells": cells}
         source[0] = json.dumps(links.notebook_within(sources(app), notebook, page.parent))
     else:
         titled = source[0].replace("{{ title }}", app.config.html_title)
         source[0] = links.within(sources(app), titled, page.parent)
+
+
+def offer_downloads(app: Any, name: str, template: str, context: Any, doctree: Any) -> None:
+    """Under a chapter's title. It is added to the finished page, so the search leaves it out."""
+    if app.builder.name == "html" and (page := Path(app.env.doc2path(name)).resolve()) in EXECUTED:
+        theme = app.config.html_theme_options
+        address = theme["repository_url"], theme["repository_branch"]
+        offer = downloads.offer(page, context["pathto"](downloads.FOLDER, 1), *address)
+        context["body"] = context["body"].replace("</h1>", f"</h1>{offer}", 1)
+
+
+def write_downloads(app: Any, error: Exception | None) -> None:
+    if not error and app.builder.name == "html":
+        downloads.write(Path(app.outdir), [page for page in sources(app) if page in EXECUTED])
 
 
 def remove_dropped_pages(app: Any, error: Exception | None) -> None:
@@ -52,5 +68,7 @@ def remove_dropped_pages(app: Any, error: Exception | None) -> None:
 def setup(app: Any) -> dict[str, bool]:
     app.connect("env-get-outdated", run_chapters)
     app.connect("source-read", fill_in)
+    app.connect("html-page-context", offer_downloads)
+    app.connect("build-finished", write_downloads)
     app.connect("build-finished", remove_dropped_pages)
     return {"parallel_read_safe": True, "parallel_write_safe": True}

@@ -11,11 +11,10 @@ from typing import Any
 import address
 import links
 import notebooks
-import sealing
 
-FILES = "README.md LICENSE* _config.yml _toc.yml pyproject.toml requirements*.txt run.py"
+FILES = "README.md LICENSE* *.cff _config.yml _toc.yml pyproject.toml requirements*.txt run.py"
 FOLDERS = "book pbcl tools benchmarks .github"
-LEFT_OUT = "my-files __pycache__ .ipynb_checkpoints student.py assignments.py alone.py sealing.py"
+LEFT_OUT = "my-files __pycache__ .ipynb_checkpoints student.py assignments.py alone.py"
 FOR_INSTRUCTORS = re.compile(r"(?s)<!-- instructors: begin -->.*?<!-- instructors: end -->\n*")
 # Rows of tables and lines of commands about what this edition lacks.
 ABSENT = re.compile(r"(?m)^(\| `(test|student|assignments|alone)\b|python run\.py test\b).*\n")
@@ -32,7 +31,7 @@ def main() -> None:
         copy_project(clean_state(Path(scratch)), edition)
         remove_answers(edition)
         shutil.move(edition, target)
-    print(f"The student edition is in {target}. Give it an address: python run.py address URL")
+    print(f"The student edition is in {target}. To publish it, see book/reference/teaching.md.")
 
 
 def clean_state(scratch: Path) -> Path:
@@ -55,14 +54,17 @@ def clean_state(scratch: Path) -> Path:
 
 def outline(root: Path) -> list[Any]:
     """What the site and the assignments have, and so the edition must have too."""
-    chapters = [notebooks.read(path) for path in notebooks.chapters(root)]
-    cases = [[*map(notebooks.text, notebooks.exercises(one).values())] for one in chapters]
+    cases = [
+        notebooks.cases_code(path, cell, root)
+        for path in notebooks.chapters(root)
+        for cell in notebooks.exercises(notebooks.read(path)).values()
+    ]
     return [cases, *((root / name).read_text("utf-8") for name in ("_toc.yml", "_config.yml"))]
 
 
 def copy_project(source: Path, edition: Path) -> None:
     for name in FOLDERS.split():
-        trained = ["runs", "cases"] if name == "book" else []
+        trained = ["runs"] if name == "book" else []
         ignore = shutil.ignore_patterns(*LEFT_OUT.split(), *trained)
         shutil.copytree(source / name, edition / name, ignore=ignore)
     for page in notebooks.pages(source):  # an instructor's own may be in another folder
@@ -80,26 +82,21 @@ def remove_answers(edition: Path) -> None:
             path.unlink()  # a dropped chapter, or the copy of one in which the instructor worked
     targets = [*pages, edition / "README.md"]
     for path in notebooks.chapters(edition):
-        notebook = for_students(notebooks.read(path), path.name)
+        notebook = without_solutions(notebooks.read(path))
         notebooks.write(path, links.notebook_within(targets, notebook, path.parent))
     for page in edition.rglob("*.md"):
         text = ABSENT.sub("", FOR_INSTRUCTORS.sub("", page.read_text("utf-8")))
         page.write_text(links.within(targets, text, page.parent), "utf-8")
     for path in notebooks.chapters(edition):
         notebooks.store(path, edition)
+    shutil.rmtree(edition / notebooks.CASES, ignore_errors=True)
     notebooks.follow_the_toc(edition)
     address.write(edition, "", "")  # the instructor's repository has the solutions
 
 
-def for_students(chapter: dict[str, Any], name: str) -> dict[str, Any]:
+def without_solutions(chapter: dict[str, Any]) -> dict[str, Any]:
     notebooks.exercises(chapter)  # refuses one that has no cases
-    cells = [
-        cell | {"source": sealing.sealed(notebooks.text(cell), name)}
-        if notebooks.tagged(cell, "cases")
-        else cell
-        for cell in notebooks.cleaned(chapter)["cells"]
-        if not notebooks.tagged(cell, "solution")
-    ]
+    cells = [cell for cell in chapter["cells"] if not notebooks.tagged(cell, "solution")]
     return chapter | {"cells": cells}
 
 

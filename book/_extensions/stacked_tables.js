@@ -34,8 +34,8 @@ addEventListener("DOMContentLoaded", () => {
     const fit = () => {
       const room = table.parentElement;
       table.classList.remove("tight", "stacked");
-      for (const cure of ["tight", "stacked"]) {
-        if (room.scrollWidth > room.clientWidth + 1) table.classList.add(cure);
+      for (const layout of ["tight", "stacked"]) {
+        if (room.scrollWidth > room.clientWidth + 1) table.classList.add(layout);
       }
       const isCramped = ({ textContent: { length }, clientWidth: width }) =>
         (length > 60 && width < 170) || (length > 25 && width < 110);

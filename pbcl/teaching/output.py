@@ -126,11 +126,11 @@ def slider(
     control = (
         f'<input type="range" min="0" max="{len(values) - 1}" value="{first}" autocomplete="off" '
         f'aria-label="{escape(label)}" aria-valuetext="{values[first]:g}" {own_keys} '
-        f'oninput="{on_input}" style="width:45%;margin:0 0.8em;vertical-align:middle">'
+        f'oninput="{on_input}" style="display:block;width:min(100%,28em);height:2.75em">'
     )
     shown = f'<output aria-hidden="true">{values[first]:g}</output>'
     name = f"<strong>{escape(label)}:</strong>"
-    heading = f'<label style="display:block">{name}{control}{shown}</label>'
+    heading = f'<label style="display:block">{name} {shown}{control}</label>'
     display(HTML(f'<div class="slider {PLAIN}">{heading}{frames}</div>'))
 
 
