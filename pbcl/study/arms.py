@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from difflib import get_close_matches
 from typing import Any, TypeAlias
 
 from pbcl.errors import InputError, quoted
-from pbcl.training.recipe import FUNCTIONS, Arm
+from pbcl.training.recipe import Arm
 
 Arms: TypeAlias = Sequence[str] | Mapping[str, Arm | Mapping[str, Any]]
 
@@ -31,6 +31,8 @@ ARMS = {
     "contrastive-prob-mean": Arm(score="prob", reduction="mean"),
     "public-code": Arm(score="logit", reduction="hinge_mean", paired_only=True),
     "contrastive-flat": Arm(flat=True),
+    # Twice the margin term beside the cross-entropy, which imitates twice as many pairs a row.
+    "contrastive-double": Arm(alpha=2 / 3),
     "contrastive-negations": Arm(keep_negations=True),
     "other-premises": Arm(other_premises=True),
     "label-smoothing": Arm(alpha=0.0, smoothing=0.05),
@@ -79,6 +81,12 @@ def chosen_arms(arms: Arms, baseline_is_given: bool = False) -> dict[str, Arm]:
     return chosen
 
 
+def arm_record(arm: Arm) -> dict[str, Any]:
+    """An arm as the manifest keeps it."""
+    code = {"own_loss": arm.loss is not None, "own_rows": arm.rows is not None}
+    return arm.settings() | code | {"version": arm.version}
+
+
 def preset(name: Any) -> Arm:
     if isinstance(name, Arm):
         raise InputError('An Arm needs a name: give arms={"mine": arm}.')
@@ -92,7 +100,7 @@ def _arm(name: str, arm: Any) -> Arm:
         return arm
     if not isinstance(arm, Mapping):
         raise InputError(f"The arm {name} must be a pbcl.Arm, not {quoted(arm)}.")
-    known = [*Arm().settings(), *FUNCTIONS]
+    known = [one.name for one in fields(Arm)]
     if unknown := [str(field) for field in arm if field not in known]:
         hint = ", ".join(get_close_matches(unknown[0], known, 1) or known)
         raise InputError(f"The arm {name} has no field {quoted(unknown[0])}. Try {hint}.")

@@ -1,10 +1,6 @@
 """`run`: from a profile and its overrides to a finished run folder."""
 
-import hashlib
-import json
-import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import asdict
 from numbers import Integral
 from pathlib import Path
@@ -16,32 +12,16 @@ from pbcl.data.hub import TINY
 from pbcl.data.named import NAMES
 from pbcl.data.pairs import Source, describe_pairs
 from pbcl.data.sampling import sample_bundles
-from pbcl.errors import InputError, notice, option
-from pbcl.study.arms import ARMS, BASELINE, Arms, check_arm_names, check_set_names, chosen_arms
-from pbcl.study.inputs import (
-    SPLITS,
-    FoundModel,
-    Sets,
-    find_data,
-    find_model,
-    model_fingerprint,
-    own_rows,
-    refuse_leaks,
-)
-from pbcl.study.manifest import (
-    MANIFEST,
-    Manifest,
-    code_fingerprint,
-    conflicts,
-    narrowed,
-    read_manifest,
-    stages_in,
-)
+from pbcl.errors import InputError, notice, one_of, option, within
+from pbcl.study import reuse
+from pbcl.study.arms import ARMS, Arms, arm_record, chosen_arms
+from pbcl.study.inputs import FoundModel, Sets, find_data, find_model, model_fingerprint
+from pbcl.study.manifest import TRAINING_VERSION
 from pbcl.study.migrations import FORMAT
 from pbcl.study.profiles import PROFILES, TINY_LEARNING_RATE
 from pbcl.study.run import Run
-from pbcl.study.store import RunFolder, locked, rows_fingerprint, runs_home
-from pbcl.training.recipe import PRECISIONS, Arm, Recipe
+from pbcl.study.store import locked, rows_fingerprint
+from pbcl.training.recipe import PRECISIONS, Recipe
 from pbcl.weighting import MAX_BATCH_ROWS
 
 MOST_ROWS = 10**9
@@ -82,8 +62,8 @@ def run(
             By default `"laptop"`, or `"quick"` on a GPU.
         out: The run folder. One that holds a run keeps its sizes and training settings, and
             refuses any change. By default it is one in `$PBCL_RUNS` or `runs/`, named after the
-            model and data in use. There a changed arm is replaced, as is any with a function of
-            yours, and the result shows only the profile's arms and those asked for.
+            model and data in use. There a changed arm is trained anew, and the result shows only
+            the profile's arms and those asked for.
         model: The encoder to fine-tune: a name on the hub or a folder.
         baseline: A fine-tuned NLI checkpoint to use instead of training a baseline.
         classes: The class order of `baseline`, if its own names do not say.
@@ -125,11 +105,9 @@ def run(
             f"{option('classes')} gives the class order of {option('baseline')}, which is missing."
         )
     path = None if out is None else Path(out).expanduser().absolute()
-    stored = _stored_run(path) if path else {}
+    stored = reuse.stored_run(path) if path else {}
     profile = profile or stored.get("settings", {}).get("profile") or _default_profile(device)
-    if profile not in PROFILES:
-        raise InputError(f"There is no profile {profile!r}. Choose from {', '.join(PROFILES)}.")
-    usual = PROFILES[profile]
+    usual = PROFILES[one_of(option("profile"), profile, list(PROFILES))]
     seeds, jobs = _seeds(usual.seeds if seeds is None else seeds), _count("jobs", jobs, 1, 64)
     if arms is None:
         # A given baseline has no earlier start to go back to.
@@ -154,148 +132,28 @@ def run(
     splits, data = _sampled(whole, caps, settings["redraw"])
     for note in found.notes + notes:
         notice(note)
-    if evaluate is not None or any(source is not None for source in given.values()):
-        refuse_leaks(splits["train"], splits)
     if train is not None:
         describe_pairs(splits["train"])  # for its warning
-
-    # In a default folder an arm with a function is always replaced, so it needs no trial.
-    trial = splits | {"train": sample_bundles(splits["train"], caps["train"])} if path else None
     wanted = {
         "format": FORMAT,
+        "training_version": TRAINING_VERSION,
         "settings": settings,
         "data": data,
-        "code": code_fingerprint(),
         "notes": found.notes + notes,
-        "arms": {name: _arm_record(name, arm, trial) for name, arm in chosen.items()},
+        "arms": {name: arm_record(arm) for name, arm in chosen.items()},
         "stages": {},
     }
 
-    def complete(folder: RunFolder, stages: list[tuple[str, int]], sets: list[str]) -> None:
-        if unfinished := [stage for stage in stages if not _is_finished(folder, *stage, sets)]:
+    with locked(home := path or reuse.default_folder(wanted)):
+        folder = reuse.prepared(home, wanted, is_named=bool(path))
+        done = {one for one in folder.results() if folder.is_scored(*one)}
+        stages = [(arm, seed) for seed in seeds for arm in chosen]
+        if unfinished := [one for one in stages if {(*one, split) for split in scored} - done]:
             from pbcl.study.stages import StageRunner  # only now is transformers needed
 
-            runner = StageRunner(
-                folder, chosen, splits, device, jobs, capture, may_replace=not path
-            )
-            runner.complete(unfinished, sets)
-
-    home = path or _default_folder(wanted)
-    with locked(home):
-        folder, changed_arms, changed_sets = _reuse(home, wanted, may_replace=not path)
-        stages = [(arm, seed) for seed in seeds for arm in chosen]
-        kept_sets = [split for split in scored if split not in changed_sets]
-        complete(folder, [stage for stage in stages if stage[0] not in changed_arms], kept_sets)
-        if changed_arms or changed_sets:
-            # A changed arm is trained again with every seed that it had, so that none is lost.
-            stages += [stage for stage in stages_in(folder.manifest) if stage[0] in changed_arms]
-            with folder.replacing(changed_arms, changed_sets) as draft:
-                complete(draft, list(dict.fromkeys(stages)), scored)
-    return Run(home if path else _as_asked(folder, wanted))
-
-
-def _reuse(
-    path: Path, wanted: Manifest, may_replace: bool
-) -> tuple[RunFolder, dict[str, Any], dict[str, Any]]:
-    """The folder with the new arms and sets entered, and those that must replace stored ones.
-
-    A result is reused if all that it rests on is as wanted. Otherwise it is replaced in a default
-    folder, and the run is refused in one that the user named.
-    """
-    is_new = not (path / MANIFEST).exists()
-    stored = wanted | {"arms": {}, "data": {}} if is_new else read_manifest(path)
-    check_arm_names([*stored["arms"], *wanted["arms"]])
-    check_set_names([*stored["data"], *wanted["data"]])
-    folder = RunFolder(path, stored)
-    begun = {arm for arm in stored["arms"] if folder.is_begun(arm)}
-    found = conflicts(narrowed(stored, begun, set(stored["data"])), wanted)
-    if found.whole or (any(found) and not may_replace):
-        is_an_arms = found.arms and not (found.whole or found.splits)
-        cure = (
-            f"the changed arm a new name, or {option('out')}" if is_an_arms else f"{option('out')}"
-        )
-        raise InputError(f"{path} holds another run: {found}. Give {cure} a new folder.")
-
-    changed = dict(found.arms)
-    for name, arm in wanted["arms"].items():
-        if name in begun and name not in changed and (arm["own_loss"] or arm["own_rows"]):
-            if may_replace:  # a function may depend on anything
-                changed[name] = f"{name} has a function of yours, which may have changed"
-            else:
-                notice(f"{name} is reused. If you have edited its function, give it a new name.")
-    for why in changed.values():
-        notice(f"In {path.name}, {why}, so it is trained again.")
-
-    new_arms = {name: arm for name, arm in wanted["arms"].items() if name not in begun}
-    new_sets = {name: one for name, one in wanted["data"].items() if name not in stored["data"]}
-    folder.remove(new_arms, new_sets)  # files that the manifest does not know cannot be trusted
-    stored["stages"] = narrowed(stored, set(stored["arms"]) - set(new_arms), set())["stages"]
-    stored["arms"] |= new_arms
-    stored["data"] |= new_sets
-    stored["code"] = wanted["code"]
-    if set(stored["data"]) <= set(wanted["data"]):
-        stored["notes"] = wanted["notes"]
-    changed_arms = {name: wanted["arms"][name] for name in changed}
-    return folder, changed_arms, {split: wanted["data"][split] for split in found.splits}
-
-
-def _stored_run(path: Path) -> Manifest:
-    """Empty if the folder is."""
-    if not (path / MANIFEST).exists():
-        if path.is_file() or any(path.glob("[!.]*")):
-            raise InputError(f"{path} holds something else. Give {option('out')} a new folder.")
-        return {}
-    if "exported" in (stored := read_manifest(path)):
-        raise InputError(f"{path} holds an exported study. Give {option('out')} a new folder.")
-    return stored
-
-
-def _default_folder(wanted: Manifest) -> Path:
-    """Named after the model and data really used, and after the code that trains.
-
-    So a stand-in never passes for the real thing, and an edit to the loop is never answered
-    with a model trained before it.
-    """
-    settings, data = wanted["settings"], wanted["data"]
-    rows = [(data[split]["fingerprint"], data[split]["rows"]) for split in SPLITS]
-    baseline = _arm_record(BASELINE, ARMS[BASELINE], None)
-    identity = json.dumps([settings, rows, wanted["code"], baseline], sort_keys=True)
-    parts = [settings["profile"], Path(settings["model"]).name, data["train"]["source"]]
-    parts.append(hashlib.sha256(identity.encode()).hexdigest()[:8])
-    name = "_".join(re.sub(r"[^\w.-]+", "-", part)[:50] for part in parts)
-    return (runs_home() / name).absolute()
-
-
-def _as_asked(folder: RunFolder, wanted: Manifest) -> RunFolder:
-    """Other programs share a default folder, and their arms and sets must not show in this one."""
-    stored = folder.manifest
-    presets = {
-        name
-        for name in PROFILES[stored["settings"]["profile"]].arms
-        if name in stored["arms"] and _arm_record(name, ARMS[name], None) == stored["arms"][name]
-    }
-    shown = narrowed(stored, {*wanted["arms"], *presets}, set(wanted["data"]))
-    return RunFolder(folder.path, shown | {"notes": wanted["notes"]})
-
-
-def _is_finished(folder: RunFolder, arm: str, seed: int, splits: list[str]) -> bool:
-    is_recorded = (arm, seed) in stages_in(folder.manifest)
-    return is_recorded and all(folder.is_scored(arm, seed, split) for split in splits)
-
-
-def _arm_record(name: str, arm: Arm, trial: dict[str, pd.DataFrame] | None) -> dict[str, Any]:
-    """An arm as the manifest keeps it. A user's functions are known by their results on a trial."""
-    from pbcl.training.loss_fingerprints import loss_fingerprint  # it needs torch
-
-    record = arm.settings() | {"own_loss": arm.loss is not None, "own_rows": arm.rows is not None}
-    if arm.loss is None:
-        record["fingerprint"] = loss_fingerprint(arm)
-    elif trial:
-        with suppress(Exception):  # it may need a GPU, and training will report any real fault
-            record["own_loss_fingerprint"] = loss_fingerprint(arm)
-    if arm.rows is not None and trial:
-        record["rows_fingerprint"] = rows_fingerprint(own_rows(name, arm, trial["train"], trial))
-    return record
+            runner = StageRunner(folder, chosen, splits, device, jobs, capture, not path)
+            runner.complete(unfinished, scored)
+    return Run(reuse.as_asked(folder, wanted, is_named=bool(path)))
 
 
 def _default_profile(device: str | None) -> str:
@@ -315,8 +173,8 @@ def _settings(
     rate = own.get("learning_rate", TINY_LEARNING_RATE if model.name == TINY else usual_rate)
     if not 0 < rate < float("inf"):
         raise InputError(f"{option('learning_rate')} must be a positive number, not {rate}.")
-    if (precision := own.get("precision")) not in (None, *PRECISIONS):
-        raise InputError(f"{option('precision')} is {' or '.join(PRECISIONS)}, not {precision!r}.")
+    if (precision := own.get("precision")) is not None:
+        one_of(option("precision"), precision, PRECISIONS)
     size = _count("batch_size", own.get("batch_size", Recipe.batch_size), 2, MAX_BATCH_ROWS)
     length = _count("max_length", own.get("max_length", Recipe.max_length), 8, 10**6)
     return {
@@ -377,6 +235,4 @@ def _seeds(seeds: Sequence[int]) -> list[int]:
 
 
 def _count(name: str, value: Any, low: int, high: int) -> int:
-    if not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise InputError(f"`{name}` takes whole numbers from {low} to {high:,}, not {value!r}.")
-    return int(value)
+    return within(option(name), value, low, high, whole=True)

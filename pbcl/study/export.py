@@ -13,11 +13,12 @@ from pbcl.data.named import NAMES
 from pbcl.errors import InputError, NotStored, notice, option
 from pbcl.predictions import Predictions
 from pbcl.study import tables
-from pbcl.study.arms import BASELINE, PAPER_ARMS, SCALED
+from pbcl.study.arms import ARM_DEFAULTS, BASELINE, PAPER_ARMS, SCALED
 from pbcl.study.manifest import (
     MANIFEST,
     Manifest,
     conflicts,
+    is_same_arm,
     read_manifest,
     stages_in,
     write_manifest,
@@ -53,7 +54,7 @@ def export_run(
 
 
 def merge_runs(runs: Sequence[Run | str | Path], out: str | Path) -> Run:
-    """Join runs with the same settings, data and training code in the new folder `out`.
+    """Join runs with the same settings, data and version of the training in the new folder `out`.
 
     They may hold different seeds, or different arms of one seed if those share their baseline.
     Weights are left behind. If any of the runs is an export, so is the result, with all the logits
@@ -70,10 +71,7 @@ def merge_runs(runs: Sequence[Run | str | Path], out: str | Path) -> Run:
         return _export(parts, manifest, target, list(manifest["arms"]))
     with atomically(target, replace_folder=False) as draft:
         for folder in reversed(folders):  # where two have a file, the first wins
-            for file in _result_files(folder):
-                copy = draft / file.relative_to(folder.path)
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(file, copy)
+            _copy_results(folder, RunFolder(draft, manifest))
         write_manifest(draft, manifest)
     return Run(target)
 
@@ -91,17 +89,17 @@ def _is_empty_or_export(folder: Path) -> bool:
     return not names or (names <= ours and "exported" in read_manifest(folder))
 
 
-def _result_files(folder: RunFolder) -> list[Path]:
+def _copy_results(source: RunFolder, target: RunFolder) -> None:
     """Predictions, details and logs. The first two are read, to refuse any that is damaged."""
-    files = []
-    for result in folder.results():
-        folder.read(*result)
-        files.append(folder.predictions(*result))
-    for split in folder.manifest["data"]:
-        if len(folder.read_details(split)):
-            files.append(folder.details(split))
-    logs = [folder.log(arm, seed) for arm, seed in stages_in(folder.manifest)]
-    return files + [log for log in logs if log.exists()]
+    copies = {source.log(*stage): target.log(*stage) for stage in stages_in(source.manifest)}
+    for result in source.results():
+        source.read(*result)
+        source.read_details(split := result[2])
+        copies[source.predictions(*result)] = target.predictions(*result)
+        copies[source.details(split)] = target.details(split)
+    for file in filter(Path.exists, copies):
+        copies[file].parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copies[file])
 
 
 def _merged_manifest(parts: Sequence[Run]) -> Manifest:
@@ -112,14 +110,20 @@ def _merged_manifest(parts: Sequence[Run]) -> Manifest:
         if manifest["settings"]["model_fingerprint"]:  # a folder's path differs between machines
             settings = manifest["settings"] | {"model": merged["settings"]["model"]}
             manifest = manifest | {"settings": settings}
-        if any(found := conflicts(merged, manifest)):
-            raise InputError(f"{part.path} does not fit the runs before it: {found}.")
+        if found := conflicts(merged, manifest) or [
+            f"{name} does not have one and the same `version` in both, so its code may differ"
+            for name, arm in manifest["arms"].items()
+            if name in merged["arms"] and not is_same_arm(merged["arms"][name], arm)
+        ]:
+            raise InputError(f"{part.path} does not fit the runs before it: {'; '.join(found)}.")
         for arm, seed in stages_in(manifest):
             if (other := first_with.setdefault((arm, seed), part)) is not part:
                 _check_same_baseline(other, part, arm, seed)
         for section in ("data", "arms", "stages"):
             for name, entry in manifest[section].items():
                 merged[section].setdefault(name, entry)
+    for name, arm in merged["arms"].items():  # the merged folder stores each arm under its name
+        merged["arms"][name] = {key: arm[key] for key in (*ARM_DEFAULTS, "version")}
     merged["notes"] = list(dict.fromkeys(note for part in parts for note in part.manifest["notes"]))
     return merged
 

@@ -50,7 +50,7 @@ def find_model(
             f"({why_unreachable(wanted)}). Name one that is with "
             f"{option('baseline') if fine_tuned else option('model') + ' or PBCL_MODEL'}."
         )
-    # A real encoder would need minutes for each seed's baseline, where seconds were promised.
+    # A real encoder would need minutes for each seed's baseline, where this profile takes seconds.
     found = MINILM if not fine_tuned and model_available(MINILM) else TINY
     name = "a tiny random ELECTRA" if found == TINY else found
     note = f"{wanted} could not be reached ({why_unreachable(wanted)}), so {name} stands in."
@@ -79,12 +79,12 @@ def find_data(
     sets = _named_sets({} if evaluate is None else evaluate)
     listed = [split for split in SPLITS[1:] if split in sets]
     sources = {k: source for k, source in [*given.items(), *sets.items()] if source is not None}
+    own = [split for split, one in sources.items() if not (isinstance(one, str) and one in NAMES)]
     splits, notes = {}, []
     for split, source in sources.items():
-        is_named = isinstance(source, str) and source in NAMES
-        splits[split] = load_pairs(source, **({} if is_named else reading))
+        splits[split] = load_pairs(source, **(reading if split in own else {}))
         _refuse_weights(splits[split])
-        if isinstance(source, str | Path) and not is_named:
+        if isinstance(source, str | Path) and split in own:
             notice(splits[split].attrs["reading"])
 
     missing = [split for split in SPLITS if split not in splits]
@@ -112,6 +112,13 @@ def find_data(
             f"Left out, because they could not be reached: {', '.join(left_out)}. "
             "To add them, run again with a network, or with their files in PBCL_DATA."
         )
+
+    name = splits["train"].attrs["source"]
+    for split, pairs in splits.items():
+        # Two named sets are their makers' splits, which share a few premises by chance.
+        is_official = not {"train", split} & set(own) and pairs.attrs["source"] != name
+        if split != "train" and not is_official:
+            _refuse_leak(splits["train"]["premise"], name, split, pairs)
 
     extra = [split for split in splits if split not in SPLITS]
     names = [splits[split].attrs["source"] for split in extra]
@@ -148,20 +155,20 @@ def own_rows(
     if dropped := changed.attrs["dropped"]:
         notice(f"The rows of {name}: those without a label ({dropped:,}) are left out.")
     _refuse_weights(changed)
-    refuse_leaks(changed, splits)
+    added = changed["premise"][~changed["premise"].isin(splits["train"]["premise"])]
+    for split in (split for split in splits if split != "train"):
+        _refuse_leak(added, changed.attrs["source"], split, splits[split])
     return changed
 
 
-def refuse_leaks(train: pd.DataFrame, splits: dict[str, pd.DataFrame]) -> None:
-    trained_on = set(map(premise_key, train["premise"].unique()))
-    for split in (split for split in splits if split != "train"):
-        is_leaked = splits[split]["premise"].map(premise_key).isin(trained_on)
-        if is_leaked.mean() > COINCIDENCE:
-            raise InputError(
-                f"{is_leaked.sum():,} of the {len(is_leaked):,} {split} rows have a premise that "
-                f"is also in {train.attrs['source']}, which is trained on, so their scores would "
-                "be too good. Split your data by premise, as sklearn's GroupShuffleSplit does."
-            )
+def _refuse_leak(premises: pd.Series, source: str, split: str, pairs: pd.DataFrame) -> None:
+    is_leaked = pairs["premise"].map(premise_key).isin(set(map(premise_key, premises.unique())))
+    if is_leaked.mean() > COINCIDENCE:
+        raise InputError(
+            f"{is_leaked.sum():,} of the {len(pairs):,} {split} rows have a premise that is also "
+            f"in {source}, which is trained on, so their scores would be too good. Split your "
+            "data by premise, as sklearn's GroupShuffleSplit does."
+        )
 
 
 def _refuse_weights(pairs: pd.DataFrame) -> None:

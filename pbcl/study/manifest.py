@@ -1,29 +1,22 @@
 """A folder's `manifest.json`: what its results rest on, and how two of them conflict."""
 
-import ast
-import hashlib
 import json
-from functools import cache
+from collections.abc import Collection
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 from pbcl.errors import InputError, first_line
-from pbcl.study.arms import ARM_DEFAULTS, BASELINE, check_arm_names, check_set_names
-from pbcl.study.migrations import FORMAT, RELEASED_CODE, upgraded_manifest
+from pbcl.study.arms import ARM_DEFAULTS, check_arm_names, check_set_names
+from pbcl.study.migrations import FORMAT, OLDER_SETTINGS, upgraded_manifest
 from pbcl.support.atomic import atomically
+from pbcl.training.recipe import Recipe
 
 Manifest: TypeAlias = dict[str, Any]
 
 MANIFEST = "manifest.json"
-FINGERPRINTS = {"fingerprint": "loss", "own_loss_fingerprint": "loss", "rows_fingerprint": "rows"}
-PACKAGE = Path(__file__).parent.parent
-TRAINING_CODE = (
-    *("bundling.py", "weighting.py", "loss.py", "data/sampling.py"),
-    *("study/stages.py", "training/fast/*.py", "training/arm_losses.py", "training/backends.py"),
-    *("training/batches.py", "training/devices.py", "training/frozen.py", "training/loop.py"),
-    *("training/models.py", "training/plain.py", "training/recipe.py", "training/tiny.py"),
-    "training/tokens.py",
-)
+# Results of two versions are never mixed. tests/study/test_manifest.py says when to raise it.
+TRAINING_VERSION = 1
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -34,8 +27,8 @@ def read_manifest(folder: Path) -> Manifest:
     try:
         stored = json.loads(file.read_text("utf-8"))
         if stored["format"] <= FORMAT:
-            _check_keys(stored)
-            return upgraded_manifest(stored)
+            _check_keys(stored := upgraded_manifest(stored))
+            return stored
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else first_line(error)
         raise InputError(f"{file} is damaged or not ours: {cause}") from None
@@ -51,18 +44,20 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
 
 def _check_keys(stored: Manifest) -> None:
     def require(entry: dict[str, Any], *keys: str) -> None:
-        for key in keys:
-            if key not in entry:
-                raise KeyError(key)
+        if missing := [key for key in keys if key not in entry]:
+            raise KeyError(missing[0])
 
-    require(stored, "notes", "code")
+    require(stored, "notes", "training_version")
     require(stored["settings"], "profile", "model", "model_fingerprint", "fine_tuned", "classes")
+    require(stored["settings"], *OLDER_SETTINGS, *asdict(Recipe()))
     require(stored["data"], "train")
     for split in stored["data"].values():
         require(split, "source", "rows", "available", "dropped", "fingerprint")
     for stage in stored["stages"].values():
-        require(stage, "seed", "steps", "prediction_seconds", "hardware")
+        require(stage, "seed", "steps", "prediction_seconds", "finished", "hardware", "versions")
         require(stored["arms"], stage["arm"])
+    for arm in stored["arms"].values():
+        require(arm, *ARM_DEFAULTS, "version")
     if "exported" in stored:
         require(stored["exported"], "results", "logits")
     check_arm_names(stored["arms"])
@@ -75,7 +70,7 @@ def stages_in(manifest: Manifest) -> list[tuple[str, int]]:
     return sorted(stages, key=lambda stage: (list(manifest["arms"]).index(stage[0]), stage[1]))
 
 
-def narrowed(manifest: Manifest, arms: set[str], splits: set[str]) -> Manifest:
+def narrowed(manifest: Manifest, arms: Collection[str], splits: Collection[str]) -> Manifest:
     """A copy that knows only these arms and splits."""
     return manifest | {
         "arms": {name: arm for name, arm in manifest["arms"].items() if name in arms},
@@ -84,69 +79,43 @@ def narrowed(manifest: Manifest, arms: set[str], splits: set[str]) -> Manifest:
     }
 
 
-class Conflicts(NamedTuple):
-    """Why results do not belong together: as a whole, on some splits, or for some arms."""
-
-    whole: list[str]
-    splits: dict[str, str]
-    arms: dict[str, str]
-
-    def __str__(self) -> str:
-        return "; ".join([*self.whole, *self.splits.values(), *self.arms.values()])
-
-
-def conflicts(there: Manifest, here: Manifest) -> Conflicts:
-    """The one test of whether results may be reused or merged."""
-    whole = [
-        f"{name} is {there['settings'].get(name)} there and {value} here"
-        for name, value in here["settings"].items()
-        if there["settings"].get(name) != value
-    ]
-    if code_of(there) != code_of(here):
-        whole.append("the code that trains is not the same")
-    splits = {
-        split: f"the {split} data differs ({old['rows']:,} rows of {old['source']} there, "
-        f"{new['rows']:,} rows of {new['source']} here)"
-        for split, new in here["data"].items()
-        if (old := there["data"].get(split))
-        and (old["fingerprint"], old["rows"]) != (new["fingerprint"], new["rows"])
-    }
-    arms = {}
+def conflicts(there: Manifest, here: Manifest) -> list[str]:
+    """How the settings, the data and the arms' settings differ, where both have them."""
+    old, new = (
+        one["settings"] | {"the version of pbcl's training": one["training_version"]}
+        for one in (there, here)
+    )
+    found = [(name, old.get(name), value) for name, value in new.items()]
     for name in (name for name in here["arms"] if name in there["arms"]):
-        is_given = name == BASELINE and there["settings"]["fine_tuned"]
-        if not is_given and (how := _arm_conflict(name, there["arms"][name], here["arms"][name])):
-            arms[name] = how
-    return Conflicts(whole, splits, arms)
+        old, new = there["arms"][name], here["arms"][name]
+        found += [(f"{field} of {name}", old[field], new[field]) for field in ARM_DEFAULTS]
+    return [f"{name} is {a} there and {b} here" for name, a, b in found if a != b] + [
+        f"the {split} data differs ({_rows(there, split)} there, {_rows(here, split)} here)"
+        for split in changed_sets(there, here)
+    ]
 
 
-def _arm_conflict(name: str, old: dict[str, Any], new: dict[str, Any]) -> str | None:
-    for field in ARM_DEFAULTS:
-        if old[field] != new[field]:
-            return f"{field} of {name} is {old[field]} there and {new[field]} here"
-    for key, what in FINGERPRINTS.items():
-        if key in old and key in new and old[key] != new[key]:
-            return f"the {what} of {name} changed after it was trained"
-    return None
+def changed_sets(there: Manifest, here: Manifest) -> list[str]:
+    return [
+        split
+        for split, new in here["data"].items()
+        if any(there["data"].get(split, new)[key] != new[key] for key in ("fingerprint", "rows"))
+    ]
+
+
+def is_same_arm(old: dict[str, Any], new: dict[str, Any]) -> bool:
+    """Code of the user's own counts as the same only under a version that they gave it."""
+    is_known = new["version"] is not None or not (new["own_loss"] or new["own_rows"])
+    return is_known and all(old[field] == new[field] for field in (*ARM_DEFAULTS, "version"))
+
+
+def _rows(manifest: Manifest, split: str) -> str:
+    return "{rows:,} rows of {source}".format(**manifest["data"][split])
+
+
+def code_fingerprint() -> str:  # until teaching/ has moved to TRAINING_VERSION
+    return str(TRAINING_VERSION)
 
 
 def code_of(manifest: Manifest) -> str:
-    return code_fingerprint() if manifest["code"] in RELEASED_CODE else manifest["code"]
-
-
-@cache
-def code_fingerprint(package: Path = PACKAGE) -> str:
-    """Changes with an edit to the code that trains, but not to its comments or messages."""
-    files = [file for pattern in TRAINING_CODE for file in sorted(package.glob(pattern))]
-    outlines = [_outline(ast.parse(file.read_bytes())) for file in files if file.stem[0] != "."]
-    return hashlib.sha256(repr(outlines).encode()).hexdigest()[:16]
-
-
-def _outline(node: Any) -> Any:
-    """A syntax tree as plain lists. Empty fields are left out, since Python's versions add some."""
-    is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-    if is_docstring or isinstance(node, ast.Raise | ast.JoinedStr):
-        return []
-    if isinstance(node, ast.AST):
-        fields = [value for _, value in ast.iter_fields(node) if value not in (None, [])]
-        return [type(node).__name__, *map(_outline, fields)]
-    return [part for part in map(_outline, node) if part != []] if isinstance(node, list) else node
+    return str(manifest["training_version"])

@@ -10,23 +10,30 @@ from pbcl.analysis.comparison import with_intervals
 from pbcl.analysis.intervals import BinGaps
 from pbcl.study.arms import ARM_DEFAULTS
 
-FORMAT = 3
+FORMAT = 4
 # What the settings were before they were recorded.
 OLDER_SETTINGS = {"frozen": False, "redraw": False, "fast": True, "precision": None}
-# The `code` of the releases and of the recorded studies. Each trained as today's code does.
-RELEASED_CODE = {
-    *("1079226584cac27f", "bf5904845a7ec57c", "5e361588e046c6de"),  # format 1
-    *("e928937e60589e69", "729b235250c81e82"),  # format 2
-    *("c8d833049aa50b9d", "3ca348a6c6bd78eb", "f680225a17db173f"),  # format 3
-}
 BINS = 10
 KEYS = ["arm", "against", "split", "seeds"]
 
 
 def upgraded_manifest(stored: dict[str, Any]) -> dict[str, Any]:
-    arms = {name: ARM_DEFAULTS | arm for name, arm in stored["arms"].items()}
-    settings = OLDER_SETTINGS | stored["settings"]
-    return stored | {"format": FORMAT, "settings": settings, "arms": arms}
+    """Formats 1 to 3 count as version 1 of the training.
+
+    Format 1 drew other batches and dropout masks, so its seeds are other draws of that method.
+    """
+    if stored["format"] == FORMAT:
+        return stored
+    arms = {name: _upgraded_arm(ARM_DEFAULTS | arm) for name, arm in stored["arms"].items()}
+    new = {"settings": OLDER_SETTINGS | stored["settings"], "arms": arms, "training_version": 1}
+    return {key: value for key, value in stored.items() if key != "code"} | new | {"format": FORMAT}
+
+
+def _upgraded_arm(arm: dict[str, Any]) -> dict[str, Any]:
+    """The fingerprints of a user's code become its version, so what could be merged still can."""
+    hashes = [arm.pop(key) for key in list(arm) if key.endswith("fingerprint")]
+    has_code = arm["own_loss"] or arm["own_rows"]
+    return arm | {"version": ("-".join(hashes) or "unrecorded") if has_code else None}
 
 
 def upgraded_table(name: str, stored: Callable[[str], pd.DataFrame]) -> pd.DataFrame:

@@ -105,7 +105,6 @@ class Run:
         seed = self._seed_of(arm, seed)
         if isinstance(self.store, Export) or arm.endswith(SCALED):
             raise InputError(f"{self.path} holds the results of {arm}, but not its weights.")
-        self.store.check_unchanged(arm, seed)
         if not self.store.model(arm, seed).is_dir():
             from pbcl.study.stages import save_whole_model  # it needs torch
 

@@ -6,9 +6,9 @@ import os
 import re
 import shutil
 import warnings
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 from urllib.parse import quote
@@ -23,21 +23,14 @@ from pbcl.data.pairs import load_pairs
 from pbcl.data.prediction_files import load_saved
 from pbcl.errors import InputError, NotStored, Unreachable, first_line
 from pbcl.predictions import Predictions
-from pbcl.study.manifest import (
-    MANIFEST,
-    Manifest,
-    narrowed,
-    read_manifest,
-    stages_in,
-    write_manifest,
-)
+from pbcl.study.manifest import Manifest, read_manifest, stages_in, write_manifest
 from pbcl.study.migrations import upgraded_table
 from pbcl.support.atomic import PARTIAL, atomically
 from pbcl.weighting import tokens
 
 Result: TypeAlias = tuple[str, int, str]  # arm, seed, split
 
-LOCK, DRAFT, LOGITS = ".lock", f"{PARTIAL}replacement", "logits.npz"
+LOCK, LOGITS = ".lock", "logits.npz"
 PAIR_COLUMNS = ("premise", "hypothesis", "label")
 NAME_COLUMNS = dict.fromkeys(("arm", "against", "split"), str)  # an arm may be called 1 or NA
 
@@ -59,12 +52,12 @@ class RunFolder:
     path: Path
     manifest: Manifest
     rounded: bool = False  # read logits as an export stores them, so that its tables agree
-    # What is being replaced, and is written beside the old until it is whole.
-    drafted_arms: Collection[str] = ()
-    drafted_splits: Collection[str] = ()
 
     def stage(self, arm: str, seed: int) -> Path:
-        return self._home(arm in self.drafted_arms) / stage_key(arm, seed)
+        """A renamed arm's files stay where they were, and its successor's get a number."""
+        record = self.manifest["arms"][arm]
+        name, number = record.get("trained_as", arm), record.get("try")
+        return self.path / (stage_key(name, seed) + (f"@{number:d}" if number else ""))
 
     def model(self, arm: str, seed: int) -> Path:
         return self.stage(arm, seed) / "model"
@@ -79,14 +72,10 @@ class RunFolder:
         return self.stage(arm, seed) / "checkpoints"
 
     def predictions(self, arm: str, seed: int, split: str) -> Path:
-        home = self._home(arm in self.drafted_arms or split in self.drafted_splits)
-        return home / stage_key(arm, seed) / f"{split}.parquet"
+        return self.stage(arm, seed) / f"{split}.parquet"
 
     def details(self, split: str) -> Path:
-        return self._home(split in self.drafted_splits) / "details" / f"{split}.parquet"
-
-    def _home(self, is_drafted: bool) -> Path:
-        return self.path / DRAFT if is_drafted else self.path
+        return self.path / "details" / f"{split}.parquet"
 
     def results(self) -> list[Result]:
         return [
@@ -107,18 +96,7 @@ class RunFolder:
     def is_begun(self, arm: str) -> bool:
         return any(file.is_file() for stage in self._stages_of(arm) for file in stage.rglob("*"))
 
-    def check_unchanged(self, arm: str, seed: int) -> None:
-        """Files are read only when they are needed, and by then a later run may have been here."""
-        then = self.manifest["stages"][stage_key(arm, seed)]
-        now = read_manifest(self.path)["stages"].get(stage_key(arm, seed), {})
-        if now.get("finished") != then.get("finished"):
-            raise InputError(
-                f"{arm} was trained again after this run was opened. To keep both, give them two "
-                "names."
-            )
-
     def read(self, arm: str, seed: int, split: str) -> Predictions:
-        self.check_unchanged(arm, seed)
         file, data = self.predictions(arm, seed, split), self.manifest["data"][split]
         rows = load_saved(file)
         if rows_fingerprint(rows.row_columns()) != data["fingerprint"]:
@@ -137,7 +115,6 @@ class RunFolder:
     def read_log(self, arm: str, seed: int) -> pd.DataFrame | None:
         if not (steps := self.manifest["stages"][stage_key(arm, seed)]["steps"]):
             return None
-        self.check_unchanged(arm, seed)
         try:
             log = pd.read_csv(self.log(arm, seed))
             if log["step"].iloc[-1] == steps:
@@ -148,37 +125,33 @@ class RunFolder:
         return None
 
     def save_manifest(self) -> None:
-        write_manifest(self._home(bool(self.drafted_arms or self.drafted_splits)), self.manifest)
+        write_manifest(self.path, self.manifest)
 
-    def remove(self, arms: Iterable[str], splits: Iterable[str]) -> None:
-        for stage in [stage for arm in arms for stage in self._stages_of(arm)]:
-            shutil.rmtree(stage)
-        for split in splits:
-            for file in [*self.path.glob(f"seed-*/*/{split}.parquet"), self.details(split)]:
-                file.unlink(missing_ok=True)
+    def add_arm(self, name: str, record: dict[str, Any]) -> str | None:
+        """Enter an arm with no results. Finished ones of that name get another, which is returned.
 
-    def _stages_of(self, arm: str) -> Iterator[Path]:
-        return self.path.glob(f"seed-*/{_folder_name(arm)}")
+        Their files stay as they are, so a finished stage is never written over.
+        """
+        arms, stages, kept = self.manifest["arms"], self.manifest["stages"], None
+        if keys := [key for key, stage in stages.items() if stage["arm"] == name]:
+            kept = f"{name[:34]} ({stages[keys[-1]]['finished'][:23]})"
+            arms[kept] = {"trained_as": name} | arms.pop(name)
+            for stage in [stages.pop(key) for key in keys]:
+                stages[stage_key(kept, stage["seed"])] = stage | {"arm": kept}
+        number = len(arms) if kept else arms.get(name, {}).get("try")
+        arms[name] = record | ({"try": number} if number else {})
+        for leftover in self._stages_of(name):  # nothing says what trained it
+            shutil.rmtree(leftover)
+        return kept
 
-    @contextmanager
-    def replacing(self, arms: dict[str, Any], data: dict[str, Any]) -> Iterator["RunFolder"]:
-        """Yield a draft in which these arms and splits are new. The old go when the block ends."""
-        old = self.manifest
-        kept = narrowed(old, set(old["arms"]) - set(arms), set(old["data"]) - set(data))
-        new = kept | {"arms": old["arms"] | arms, "data": old["data"] | data}
-        new["stages"] = dict(kept["stages"])
-        drafts = self.path / DRAFT
-        try:
-            yield replace(self, manifest=new, drafted_arms=arms, drafted_splits=data)
-            write_manifest(self.path, kept)  # so that a kill cannot leave old and new mixed
-            self.remove(arms, data)
-            (drafts / MANIFEST).unlink()
-            for file in [file for file in drafts.rglob("*") if file.is_file()]:
-                os.renames(file, self.path / file.relative_to(drafts))
-            self.manifest = new
-            self.save_manifest()
-        finally:
-            shutil.rmtree(drafts, ignore_errors=True)
+    def add_set(self, split: str, record: dict[str, Any]) -> None:
+        """Enter a set with no results, in place of any of that name."""
+        for file in [*self.path.glob(f"seed-*/*/{split}.parquet"), self.details(split)]:
+            file.unlink(missing_ok=True)
+        self.manifest["data"][split] = record
+
+    def _stages_of(self, arm: str) -> list[Path]:
+        return list(self.path.glob(f"seed-*/{self.stage(arm, 0).name}"))
 
 
 @contextmanager
@@ -202,12 +175,8 @@ def locked(path: Path) -> Iterator[None]:
 
 
 def stage_key(arm: str, seed: int) -> str:
-    return f"seed-{seed}/{_folder_name(arm)}"
-
-
-def _folder_name(arm: str) -> str:
-    """With each character that some system forbids in a name written as in a URL."""
-    return re.sub(r"[^\w.-]", lambda found: quote(found[0], safe=""), arm)
+    """A character that some system forbids in a file's name is written as in a URL."""
+    return f"seed-{seed}/" + re.sub(r"[^\w.-]", lambda found: quote(found[0], safe=""), arm)
 
 
 def rows_fingerprint(columns: Any) -> str:

@@ -61,6 +61,9 @@ class Arm:
         warmup: The share of the steps over which the rate rises, if not the run's 0.06.
         rows: Any callable from the training pairs, a DataFrame as `load_pairs` returns, to the
             pairs that this arm trains on instead. Seed any randomness in it.
+        version: Your name for the present state of `loss` and `rows`, such as `"1"`. With it,
+            finished results are reused and stopped training resumes, so change it whenever you
+            edit them. Without it, an arm that has either trains anew at every call.
     """
 
     epochs: int = 1
@@ -82,6 +85,7 @@ class Arm:
     loss: Callable[..., Any] | None = None
     warmup: float | None = None
     rows: Callable[..., Any] | None = None
+    version: str | None = None
 
     def __post_init__(self) -> None:
         if self.alpha is None:
@@ -89,6 +93,8 @@ class Arm:
         for name, value in self.settings().items():
             if value is not None or name not in ("batch_size", "clip", "warmup"):
                 object.__setattr__(self, name, valid_setting(name, value))
+        if self.version is not None:
+            object.__setattr__(self, "version", str(self.version))
         if self.clip == 0:
             raise InputError("clip=0 would stop all learning. For no clipping, give clip=None.")
         if self.rows is not None and not callable(self.rows):
@@ -122,6 +128,6 @@ class Arm:
         return [name for name in names if getattr(self, name) != getattr(Arm, name)]
 
     def settings(self) -> dict[str, Any]:
-        """Every field but `loss` and `rows`."""
-        names = [one.name for one in fields(self) if one.name not in FUNCTIONS]
+        """Every field but `loss`, `rows` and their `version`."""
+        names = [one.name for one in fields(self) if one.name not in (*FUNCTIONS, "version")]
         return {name: getattr(self, name) for name in names}

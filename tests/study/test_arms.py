@@ -1,8 +1,6 @@
 """Arms of one's own: what they train, and when a stored one is reused."""
 
 import json
-import sys
-import types
 
 import numpy as np
 import pandas as pd
@@ -67,38 +65,41 @@ def test_an_own_arm_is_treated_like_any_other(run, tmp_path):
         assert "1" in pbcl.report(opened, tmp_path / "report").split()
 
 
-def smoothed(amount):
-    return pbcl.Arm(loss=lambda z, y, _: cross_entropy(z, y, label_smoothing=amount))
+@pytest.mark.parametrize("is_named", [False, True])
+@pytest.mark.parametrize("code", [{"loss": the_papers}, {"rows": lambda pairs: pairs.head(60)}])
+def test_code_of_ones_own_is_reused_only_under_a_version(run, tmp_path, code, is_named):
+    out = tmp_path / "out" if is_named else None
+    run(["control"], out=out)
+    for version, trains in [(None, 1), (None, 1), ("1", 1), ("1", 0), (1, 0), ("2", 1), (None, 1)]:
+        run({"control": pbcl.Arm(alpha=0), "mine": pbcl.Arm(**code, version=version)}, out=out)
+        assert run.trained == ["mine"] * trains
 
 
 def test_a_changed_arm_retrains_only_itself(run):
-    arms = {"control": pbcl.Arm(alpha=0), "mine": smoothed(0.1)}
-    before = logits(run(arms), "mine")
-    after = logits(run(arms | {"mine": smoothed(0.4)}), "mine")
-    assert run.trained == ["mine"] and not np.allclose(before, after)
+    run({"control": pbcl.Arm(alpha=0), "mine": pbcl.Arm(alpha=0.1)})
     for expected in (["mine"], []):
-        run(arms | {"mine": pbcl.Arm(alpha=0.3)})
+        run({"control": pbcl.Arm(alpha=0), "mine": pbcl.Arm(alpha=0.3)})
         assert run.trained == expected
 
 
-def test_an_edited_helper_that_a_loss_imports_is_never_answered_with_the_old_result(
-    run, tmp_path, monkeypatch
+@pytest.mark.parametrize(("version", "steps_again"), [(None, 3), ("1", 1)])
+def test_a_loss_is_called_only_to_train_and_resumes_only_under_a_version(
+    run, tmp_path, monkeypatch, version, steps_again
 ):
+    monkeypatch.setattr("pbcl.training.progress.CHECKPOINT_SECONDS", 0)
+    calls = []
+
     def loss(logits, labels, weights):
-        from helper_of_mine import amount
+        calls.append(1)
+        if len(calls) == 3:
+            raise RuntimeError("the machine went away")
+        return cross_entropy(logits, labels)
 
-        return cross_entropy(logits, labels, label_smoothing=amount())
-
-    monkeypatch.setitem(sys.modules, "helper_of_mine", helper := types.ModuleType("helper"))
-    helper.amount, arms = lambda: 0.1, {"mine": pbcl.Arm(loss=loss)}
-    before = logits(run(arms, seeds=[0, 1]), "mine", 1)
-    run(arms, out=tmp_path / "named")
-    run(arms, out=tmp_path / "named")
-    assert run.trained == []
-    helper.amount = lambda: 0.5
-    assert not np.allclose(logits(run(arms, seeds=[0]), "mine", 1), before)
-    with pytest.raises(ValueError, match="the loss of mine changed"):
-        run(arms, out=tmp_path / "named")
+    options = {"arms": {"mine": pbcl.Arm(loss=loss, version=version)}, "out": tmp_path / "out"}
+    with pytest.raises(RuntimeError):
+        run(**options)
+    run(**options)
+    assert len(calls) == 3 + steps_again
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
@@ -133,42 +134,14 @@ def test_an_arm_may_change_its_rows_and_captions_say_so(run, frozen):
     assert "changed" not in done.predictions("control").source
 
 
-def test_a_named_folder_refuses_other_rows(run, tmp_path):
-    for _ in range(2):
-        run({"mine": pbcl.Arm(rows=lambda pairs: pairs.head(60))}, out=tmp_path / "out")
-    assert run.trained == []
-    with pytest.raises(ValueError, match="the rows of mine changed"):
-        run({"mine": pbcl.Arm(rows=lambda pairs: pairs.tail(60))}, out=tmp_path / "out")
-
-
-@pytest.mark.parametrize(
-    ("target", "edit"),
-    [
-        ("pbcl.loss.hinges", lambda scores, labels, margin: scores[:, labels].abs()),
-        ("pbcl.weighting.weight", lambda a, b, keep_negations: 3.0),
-    ],
-)
-def test_an_edit_to_the_packages_loss_retrains_the_arms_that_it_changes(
-    run, monkeypatch, target, edit
-):
-    before = logits(run(["control", "contrastive"]), "contrastive")
-    monkeypatch.setattr(target, edit)
-    after = logits(run(["control", "contrastive"]), "contrastive")
-    assert run.trained == ["contrastive"] and not np.allclose(before, after)
-
-
 def test_a_named_folder_refuses_a_changed_arm_and_keeps_all(run, tmp_path):
     def contents():
         return {file: file.read_bytes() for file in out.rglob("*") if file.is_file()}
 
-    run({"mine": smoothed(0.1)}, out=(out := tmp_path / "out"))
+    run({"mine": pbcl.Arm(loss=the_papers)}, out=(out := tmp_path / "out"))
     before = contents()
-    for arm, message in [
-        (smoothed(0.2), "the loss of mine"),
-        (pbcl.Arm(clip=None), "clip of mine"),
-    ]:
-        with pytest.raises(ValueError, match=f"{message}.*new name"):
-            run({"control": pbcl.Arm(alpha=0), "mine": arm}, out=out)
+    with pytest.raises(ValueError, match="clip of mine.*new name"):
+        run({"control": pbcl.Arm(alpha=0), "mine": pbcl.Arm(clip=None)}, out=out)
     assert contents() == before
 
 

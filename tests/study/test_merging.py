@@ -106,7 +106,7 @@ def test_a_folder_of_format_1_takes_new_arms_but_no_changed_one(tmp_path):
     options = {"rows": 60, "evaluation_rows": 9}
     arms = {"control": pbcl.Arm(alpha=0), "mine": pbcl.Arm(clip=None)}
     run = pbcl.run("smoke", folder, arms=arms, seeds=[1], **options)
-    assert (run.arms[-1], run.seeds, run.manifest["format"]) == ("mine", [0, 1], 3)
+    assert (run.arms[-1], run.seeds, run.manifest["format"]) == ("mine", [0, 1], 4)
     assert run.compare("control", "contrastive").loc["nll", "b"] == pytest.approx(
         1.118708, abs=1e-6
     )

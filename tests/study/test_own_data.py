@@ -63,15 +63,33 @@ def test_leaks_and_weights_are_refused_from_a_file_or_a_function(tmp_path, chang
     for options in ({"train": train}, {"arms": {"mine": pbcl.Arm(rows=change)}}):
         with pytest.raises(ValueError, match=message):
             pbcl.run("smoke", tmp_path / "run", **options)
-        assert not (tmp_path / "run").exists()
+        assert not list(tmp_path.glob("run/seed-*/mine"))
 
 
-def test_official_splits_pass_though_they_share_a_few_premises(real_data):
-    from pbcl.study.inputs import refuse_leaks
+@pytest.fixture
+def named_sets_that_share_a_premise(tmp_path, monkeypatch):
+    for split in ("train", "validation", "test"):
+        pairs = pbcl.load_pairs(f"sample-{split}").head(30)
+        pairs.loc[:2, "premise"] = "A caption that two photographs got."
+        pairs.to_json(tmp_path / f"snli-{split}.jsonl.gz", orient="records", lines=True)
+    monkeypatch.setenv("PBCL_DATA", str(tmp_path))
 
-    train, contrast = pbcl.load_pairs("snli-train"), pbcl.load_pairs("cad-snli-test")
+
+def test_named_sets_are_not_refused_as_a_leak(named_sets_that_share_a_premise, tmp_path):
+    arms = {"fewer": pbcl.Arm(rows=lambda pairs: pairs.head(24))}
+    options = {"model": "tiny", "evaluate": ["test"], "evaluation_rows": 30, "arms": arms}
+    assert pbcl.run("paper", tmp_path / "run", **options).arms == ["baseline", "fewer"]
+    with pytest.raises(ValueError, match="30 of the 30 test rows"):
+        pbcl.run("paper", tmp_path / "other", train="snli-test", **options)
+
+
+def test_a_copy_of_snli_train_is_not_refused_whatever_the_sample(real_data, tmp_path, monkeypatch):
+    monkeypatch.setattr("pbcl.study.stages.StageRunner.complete", lambda *_: None)
+    train = pbcl.load_pairs("snli-train")
+    contrast = pbcl.load_pairs("cad-snli-test")
     assert contrast["premise"].isin(train["premise"]).any()
-    refuse_leaks(train, {"contrast": contrast})
+    options = {"model": "tiny", "evaluate": ["contrast"], "evaluation_rows": 100}
+    assert pbcl.run("paper", tmp_path / "run", train=train, **options).manifest["data"]["contrast"]
 
 
 def test_the_declaration_that_a_refusal_of_weights_names_works(smoke, tmp_path, command):

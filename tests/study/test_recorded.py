@@ -11,6 +11,7 @@ from pbcl.study.run import HOME, STUDIES
 from tests.helpers import ROOT
 
 CLIPPING = ["batch-8", "batch-8-unclipped"]
+DOUBLE = "contrastive-double"
 TRAINER = ["trainer-defaults", "trainer-defaults-unclipped"]
 OF_THE_LOSS = [name for name in STUDIES if name != "recorded-clipping"]
 FROM_LOGITS = ("metrics", "reliability", "confidence", "bins", "abstention", "overlap")
@@ -57,7 +58,10 @@ def test_the_tables_follow_from_the_logits(real_data, name):
             PUBLISHED,
             12000,
             5,
-            [BASELINE, *(name for name, arm in ARMS.items() if arm.from_baseline)],
+            [
+                BASELINE,
+                *(name for name, arm in ARMS.items() if arm.from_baseline and name != DOUBLE),
+            ],
             [*IN_DOMAIN, *BEYOND_SNLI],
         ),
         ("frozen-2", SECOND_PUBLISHED, 12000, 5, [*PAPER_ARMS, *CLIPPING], IN_DOMAIN),

@@ -8,6 +8,7 @@ import sys
 
 import numpy as np
 import pytest
+from torch.nn.functional import cross_entropy
 
 import pbcl
 from pbcl.study.store import locked
@@ -24,32 +25,69 @@ def run(smoke, tmp_path, monkeypatch):
     return lambda arms, **options: pbcl.run("smoke", arms=arms, **usual | options)
 
 
+def smoothed(amount, version=None):
+    return pbcl.Arm(
+        loss=lambda z, y, _: cross_entropy(z, y, label_smoothing=amount), version=version
+    )
+
+
 def contents(folder):
     return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
-def test_a_changed_arm_keeps_the_seeds_that_were_not_asked_for_again(run):
-    first = run({"mine": pbcl.Arm(alpha=0.1)}, seeds=[0, 1])
-    before = first.predictions("mine", seed=1).logits
-    second = run({"mine": pbcl.Arm(alpha=0.9)}, seeds=[0])
-    assert second.path == first.path
-    assert not np.allclose(second.predictions("mine", seed=1).logits, before)
-    with pytest.raises(ValueError, match="mine was trained again after this run was opened"):
-        first.predictions("mine", seed=0)
+def earlier_try(folder):
+    whole = pbcl.load_run(folder)
+    (name,) = [arm for arm in whole.arms if arm.startswith("mine (")]
+    return whole, name
 
 
-def test_nothing_old_goes_until_the_new_is_whole(run):
-    calls = []
+@pytest.mark.parametrize(
+    ("first", "second", "is_named"),
+    [
+        (pbcl.Arm(alpha=0.1), pbcl.Arm(alpha=0.9), False),
+        (smoothed(0.0), smoothed(0.9), False),
+        (smoothed(0.0), smoothed(0.9), True),
+        (smoothed(0.0, "1"), smoothed(0.9, "2"), True),
+        (smoothed(0.0), smoothed(0.9, "1"), True),
+    ],
+)
+def test_an_arm_that_is_trained_anew_neither_loses_nor_joins_its_earlier_results(
+    run, tmp_path, first, second, is_named
+):
+    out = tmp_path / "out" if is_named else None
+    old = run({"mine": first}, seeds=[0, 1], out=out)
+    files = contents(old.path / "seed-0/mine") | contents(old.path / "seed-1/mine")
+    new = run({"mine": second}, seeds=[0], out=out)
+    assert new.arms == ["baseline", "mine"] and new.path == old.path
+    assert new.table("metrics", "validation", "mine")["seed"].tolist() == [0]
+    assert not np.allclose(new.predictions("mine").logits, old.predictions("mine").logits)
+    assert contents(new.path).items() >= files.items()
+    whole, name = earlier_try(new.path)
+    for opened in (whole, pbcl.merge_runs([whole], tmp_path / "merged")):
+        for seed in (0, 1):
+            kept = opened.predictions(name, seed=seed).logits
+            np.testing.assert_array_equal(kept, old.predictions("mine", seed=seed).logits)
+        assert np.array_equal(opened.predictions("mine").logits, new.predictions("mine").logits)
 
-    def fails_on_the_second_seed(pairs):
-        calls.append(1)
-        return pairs if len(calls) < 2 else 1 / 0
 
-    folder = run({"mine": pbcl.Arm(rows=lambda pairs: pairs)}, seeds=[0, 1]).path
-    before = contents(folder)
-    with pytest.raises(ZeroDivisionError):
-        run({"mine": pbcl.Arm(rows=fails_on_the_second_seed)}, seeds=[0, 1])
-    assert contents(folder) == before
+def test_a_try_that_fails_loses_nothing(run):
+    old = run({"mine": pbcl.Arm(rows=lambda pairs: pairs)})
+    for _ in range(2):
+        with pytest.raises(ZeroDivisionError):
+            run({"mine": pbcl.Arm(rows=lambda pairs: 1 / 0)})
+    whole, name = earlier_try(old.path)
+    assert np.array_equal(whole.predictions(name).logits, old.predictions("mine").logits)
+
+
+def test_seeds_of_code_without_a_version_are_not_merged(run, tmp_path):
+    def parts(version):
+        arms = {"mine": smoothed(0.1, version)}
+        return [run(arms, seeds=[seed], out=tmp_path / str(seed)).path for seed in (0, 1)]
+
+    with pytest.raises(ValueError, match="mine does not have one and the same `version`"):
+        pbcl.merge_runs(parts(None), tmp_path / "merged")
+    merged = pbcl.merge_runs(parts("1"), tmp_path / "merged")
+    assert merged.table("metrics", "validation", "mine")["seed"].tolist() == [0, 1]
 
 
 def test_a_default_folder_shows_no_arm_or_set_of_another_program(run):
@@ -80,13 +118,14 @@ def test_the_drafts_of_a_killed_run_go_with_the_next(run, tmp_path):
     assert not list(folder.rglob(".partial*"))
 
 
-def test_results_of_other_training_code_are_neither_added_to_nor_merged(run, tmp_path):
+def test_results_of_another_version_of_the_training_are_neither_added_to_nor_merged(run, tmp_path):
     ours = run(["control"], out=tmp_path / "ours", seeds=[1])
     other = run(["control"], out=tmp_path / "other")
-    (other.path / "manifest.json").write_text(json.dumps(other.manifest | {"code": "edited"}))
-    with pytest.raises(ValueError, match="the code that trains is not the same"):
+    stored = other.manifest | {"training_version": 0}
+    (other.path / "manifest.json").write_text(json.dumps(stored))
+    with pytest.raises(ValueError, match="version of pbcl's training is . there"):
         run(["control"], out=other.path, seeds=[2])
-    with pytest.raises(ValueError, match="the code that trains is not the same"):
+    with pytest.raises(ValueError, match="version of pbcl's training is . there"):
         pbcl.merge_runs([ours, other.path], tmp_path / "merged")
     assert pbcl.load_run(other.path).seeds == [0]
 
