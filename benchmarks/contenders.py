@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -16,12 +17,13 @@ import torch
 import pbcl
 from pbcl.classes import CLASSES
 from pbcl.study.profiles import MINILM, PUBLISHED
-from pbcl.training import models
-from pbcl.training.backends import chosen_backend
+from pbcl.training import fast, models
 from pbcl.training.batches import Stage, plan_batches
 from pbcl.training.devices import choose_device, choose_precision
 from pbcl.training.inference import predict_logits
 from pbcl.training.loop import train
+from pbcl.training.network import WholeModel
+from pbcl.training.progress import Progress
 from pbcl.training.recipe import Recipe
 from pbcl.training.tokens import tokenize
 
@@ -30,7 +32,8 @@ DEVICE = choose_device()
 ON_GPU = DEVICE.type == "cuda"
 WARM_UP_STEPS = 40 if ON_GPU else 2
 STEPS_PER_READING = 20 if ON_GPU else 1  # reading the clock makes the host wait for the GPU
-STAGE = Stage("benchmark", pbcl.Arm(), Recipe(), seed=0)
+BUNDLED = Stage("benchmark", pbcl.Arm(), Recipe(), seed=0)
+SHUFFLED = Stage("benchmark", pbcl.Arm(bundled=False, alpha=0), Recipe(), seed=0)
 
 
 def load(name: str) -> tuple[Any, Any]:
@@ -78,45 +81,47 @@ class Clock:
 
 
 class Ours:
-    def __init__(self, name: str, contender: str, pairs: pd.DataFrame, capture: bool) -> None:
-        self.pairs, self.backend = pairs, chosen_backend(fast=contender != "pbcl-plain")
+    def __init__(
+        self, name: str, contender: str, pairs: pd.DataFrame, stage: Stage, capture: bool
+    ) -> None:
+        self.pairs, self.stage, self.fast = pairs, stage, contender != "pbcl-plain"
         self.precision = choose_precision(DEVICE, "bfloat16" if "bf16" in contender else None)
-        self.wrap = partial(self.backend.wrap_step, size=STAGE.batch_size, capture=capture)
         loaded = [load(name) for _ in range(6 if contender == "pbcl-6-at-once" else 1)]
         self.models, self.tokenizer = [model.to(DEVICE) for model, _ in loaded], loaded[0][1]
+        jobs = len(self.models)
+        self.capture = capture and fast.can_capture(self.models[0], DEVICE, self.precision, jobs)
 
     def train(self, folder: Path) -> float:
-        tokens, clock = tokenize(self.tokenizer, both_texts(self.pairs), 128, DEVICE), Clock()
+        tokens, clock = tokenize(self.tokenizer, both_texts(self.pairs), 128), Clock()
+        record = Progress.record
 
-        def timed(step: Any) -> Any:
-            update = self.wrap(step)
-
-            def timed_update(*arguments: Any) -> Any:
-                figures = update(*arguments)
+        def timed(progress: Progress, *figures: Any) -> None:
+            record(progress, *figures)
+            if progress.step.network.model is self.models[-1]:
                 clock.tick()
-                return figures
-
-            return timed_update
 
         def job(model: Any) -> None:
-            network = self.backend.WholeModel(model, tokens)
-            wrap = timed if model is self.models[-1] else self.wrap
-            train(network, self.pairs, STAGE, folder, self.precision, wrap)
+            network = WholeModel(model, tokens, self.fast)
+            train(network, self.pairs, self.stage, folder, self.precision, self.capture)
 
-        self.backend.run_jobs([partial(job, one) for one in self.models], len(self.models), DEVICE)
+        with patch.object(Progress, "record", timed):
+            fast.run_jobs([partial(job, one) for one in self.models], len(self.models), DEVICE)
         return clock.seconds_a_step() / len(self.models)
 
     def predict(self, folder: Path) -> None:
-        tokens = tokenize(self.tokenizer, both_texts(self.pairs), 128, DEVICE)
-        predict_logits(self.models[0], tokens, "benchmark", self.backend)
+        tokens = tokenize(self.tokenizer, both_texts(self.pairs), 128)
+        predict_logits(self.models[0], tokens, "benchmark", self.fast)
 
 
 class Stock:
     """The stock Trainer on the very batches that pbcl draws, with cross-entropy alone."""
 
-    def __init__(self, name: str, contender: str, pairs: pd.DataFrame, capture: bool) -> None:
-        self.pairs, self.tuned, self.bf16 = pairs, contender != "course", "bf16" in contender
+    def __init__(self, name: str, contender: str, pairs: pd.DataFrame, stage: Stage) -> None:
+        self.pairs, self.stage = pairs, stage
+        self.tuned, self.bf16 = contender != "course", "bf16" in contender
         self.model, self.tokenizer = load(name)
+        if contender.endswith("+speed_up"):
+            self.model = pbcl.speed_up(self.model)
 
     def rows(self) -> list[dict[str, Any]]:
         encoded = self.tokenizer(
@@ -152,7 +157,7 @@ class Stock:
         rows, clock, ticker = self.rows(), Clock(), TrainerCallback()
         ticker.on_step_end = lambda *_, **__: clock.tick()
         trainer = self.trainer(folder, train_dataset=rows, callbacks=[ticker])
-        batches = [batch.tolist() for batch in plan_batches(self.pairs, STAGE)]
+        batches = [batch.tolist() for batch in plan_batches(self.pairs, self.stage)]
         trainer.get_train_dataloader = lambda: torch.utils.data.DataLoader(
             rows,  # type: ignore[arg-type]
             batch_sampler=batches,
@@ -163,6 +168,27 @@ class Stock:
 
     def predict(self, folder: Path) -> None:
         self.trainer(folder).predict(self.rows())
+
+
+class Chapter2(Stock):
+    """The loop of Chapter 2, which tokenises each batch as it comes."""
+
+    def train(self, folder: Path) -> float:
+        model, clock = self.model.to(DEVICE).train(), Clock()
+        optimizer = torch.optim.AdamW(model.parameters(), 5e-5, weight_decay=0, fused=True)
+        options = {"padding": True, "truncation": True, "max_length": 128, "return_tensors": "pt"}
+        for rows in plan_batches(self.pairs, self.stage):
+            batch = self.pairs.iloc[rows]
+            inputs = self.tokenizer(*map(list, both_texts(batch)), **options).to(DEVICE)
+            labels = torch.tensor(list(map(CLASSES.index, batch["label"])), device=DEVICE)
+            loss = torch.nn.functional.cross_entropy(model(**inputs).logits, labels)
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+            optimizer.step()
+            optimizer.zero_grad()
+            loss.item()
+            clock.tick()
+        return clock.seconds_a_step()
 
 
 def operations_per_second(precision: torch.dtype, size: int) -> float:
@@ -183,8 +209,8 @@ def arithmetic_floor(name: str, data: str, steps: int) -> float:
     """
     model, tokenizer = load(name)
     pairs = some_rows(data, 32 * (WARM_UP_STEPS + steps))
-    lengths = tokenize(tokenizer, both_texts(pairs), 128, DEVICE).lengths
-    tokens = median(int(lengths[batch].sum()) for batch in plan_batches(pairs, STAGE))
+    lengths = tokenize(tokenizer, both_texts(pairs), 128).lengths
+    tokens = median(int(lengths[batch].sum()) for batch in plan_batches(pairs, BUNDLED))
     *layers, last = model.base_model.encoder.layer
     needed = torch.nn.ModuleList([*layers, last.attention.self])
     weights = sum(weight.numel() for weight in needed.parameters() if weight.ndim == 2)
@@ -203,13 +229,20 @@ def peak_megabytes() -> float:
 def measure(
     model: str, part: str, contender: str, data: str, steps: int, rows: int, capture: bool
 ) -> dict[str, float]:
-    pairs = some_rows(data, 32 * (WARM_UP_STEPS + steps) if part == "step" else rows)
-    kind = Ours if contender.startswith("pbcl") else Stock
-    one = kind(model, contender, pairs, capture)
+    is_step = part in ("speed_up", "step", "busy")
+    pairs = some_rows(data, 32 * (WARM_UP_STEPS + steps) if is_step else rows)
+    stage = SHUFFLED if part == "speed_up" else BUNDLED
+    one: Ours | Stock
+    if contender.startswith("pbcl"):
+        one = Ours(model, contender, pairs, stage, capture)
+    else:
+        one = (Chapter2 if contender.startswith("chapter-2") else Stock)(
+            model, contender, pairs, stage
+        )
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         seconds = one.train(folder) if part != "predict" else 0.0
-        if part != "step":
+        if not is_step:
             times = []
             for _ in range(3 if part == "predict" else 1):
                 started = now()

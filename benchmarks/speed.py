@@ -1,5 +1,6 @@
 """Time pbcl beside the stock transformers.Trainer, on the same rows in the same run.
 
+python -m benchmarks.speed --models minilm --parts speed_up
 python -m benchmarks.speed [--models minilm published] [--parts step busy] [--capture]
 """
 
@@ -19,6 +20,7 @@ from benchmarks.contenders import MODELS, arithmetic_floor
 from pbcl.training.devices import choose_device, choose_precision, describe_hardware
 
 UNITS = {
+    "speed_up": "s a step, on shuffled rows",
     "step": "s a step",
     "busy": "s a step, beside one busy process",
     "predict": "s for all rows",
@@ -28,6 +30,8 @@ UNITS = {
 
 def contenders(part: str, on_gpu: bool) -> list[str]:
     """`pbcl-spinning` has torch's own way of waiting for threads, as the peers do."""
+    if part == "speed_up":
+        return ["chapter-2", "chapter-2+speed_up", "tuned", "tuned+speed_up", "pbcl"]
     if part == "busy":
         return ["pbcl", "pbcl-one-thread", "pbcl-spinning"]
     names = ["pbcl", "course", "tuned", *(["tuned-bf16"] if bfloat16_helps() else [])]
@@ -40,7 +44,7 @@ def contenders(part: str, on_gpu: bool) -> list[str]:
 def environment(contender: str) -> dict[str, str]:
     """Importing pbcl has set the wait policy here, and a child would inherit it."""
     variables = dict(os.environ)
-    if contender == "pbcl-spinning" or not contender.startswith("pbcl"):
+    if contender == "pbcl-spinning" or not contender.startswith(("pbcl", "chapter-2")):
         del variables["OMP_WAIT_POLICY"]
     return variables | ({"OMP_NUM_THREADS": "1"} if contender == "pbcl-one-thread" else {})
 
@@ -56,8 +60,7 @@ def busy_process() -> Iterator[None]:
 
 def measure(options: argparse.Namespace, model: str, part: str, contender: str) -> dict[str, Any]:
     """Each measurement is a process of its own, so that peak memory and start-up are its own."""
-    settings = {"model": model, "contender": contender, "data": options.data}
-    settings["part"] = "step" if part == "busy" else part
+    settings = {"model": model, "contender": contender, "data": options.data, "part": part}
     settings |= {"steps": options.steps, "rows": options.rows, "capture": options.capture}
     command = [sys.executable, "-m", "benchmarks.contenders", json.dumps(settings)]
     started = time.perf_counter()
@@ -89,7 +92,7 @@ def main() -> None:
         for part in options.parts:
             results = [
                 {"contender": contender, **measure(options, model, part, contender)}
-                for _ in range(options.repeats if part in ("step", "busy") else 1)
+                for _ in range(options.repeats if part not in ("predict", "run") else 1)
                 for contender in contenders(part, on_gpu)
                 if contender in ("pbcl", *(options.only or [contender]))
             ]
@@ -97,6 +100,9 @@ def main() -> None:
             spread = pd.DataFrame(results).groupby("contender")["seconds"]
             table = table.assign(fastest=spread.min(), slowest=spread.max())
             table["times_pbcl"] = table["seconds"] / table["seconds"]["pbcl"]
+            if part == "speed_up":
+                without = table["seconds"].rename(lambda name: f"{name}+speed_up")
+                table["gain"] = without / table["seconds"]
             print(f"\n{model}, {part} ({UNITS[part]})\n{table.round(4).to_string()}", flush=True)
         if "step" in options.parts:
             floor = arithmetic_floor(model, options.data, options.steps)

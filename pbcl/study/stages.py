@@ -23,13 +23,13 @@ from pbcl.study.inputs import is_two_class, model_fingerprint, own_rows
 from pbcl.study.manifest import stages_in
 from pbcl.study.store import PAIR_COLUMNS, RunFolder, stage_key
 from pbcl.support.atomic import atomically
-from pbcl.training import frozen, models
-from pbcl.training.backends import chosen_backend
+from pbcl.training import fast, frozen, models
 from pbcl.training.batches import Stage
 from pbcl.training.checkpoints import Checkpoints
 from pbcl.training.devices import choose_device, choose_precision, describe_hardware
 from pbcl.training.inference import nli_predictions, predict_logits
 from pbcl.training.loop import train
+from pbcl.training.network import WholeModel
 from pbcl.training.recipe import Arm, Recipe
 from pbcl.training.tokens import Tokens, tokenize
 
@@ -56,17 +56,17 @@ class StageRunner:
         device: str | None,
         jobs: int,
         capture: bool,
-        may_replace: bool,
+        may_replace: bool = False,
     ) -> None:
         self.folder, self.settings = folder, folder.manifest["settings"]
         self.arms, self.splits, self.jobs, self.may_replace = arms, splits, jobs, may_replace
         self.recipe = Recipe(**{one.name: self.settings[one.name] for one in fields(Recipe)})
-        self.device, self.backend = choose_device(device), chosen_backend(self.settings["fast"])
+        self.device, self.fast = choose_device(device), self.settings["fast"]
         self.precision = choose_precision(self.device, self.settings["precision"])
-        self.capture = capture and self.backend.can_capture(self.device, self.precision, jobs)
         self.tokenizer = models.load_tokenizer(name := self.settings["model"], to_train=True)
         # A model that cannot be used must not leave a folder behind.
         first = first_model(self.settings, seed=0)
+        self.capture = capture and fast.can_capture(first, self.device, self.precision, jobs)
         self.limit = models.token_limit(first.config, self.tokenizer)
         if len(models.class_order(first)) < len(CLASSES) and not is_two_class(splits["train"]):
             raise InputError(
@@ -100,7 +100,7 @@ class StageRunner:
             baselines = [(BASELINE, seed) for seed in group if BASELINE in self.arms]
             others = [(arm, seed) for arm, seed in stages if seed in group and arm != BASELINE]
             for some in (baselines, others):
-                self.backend.run_jobs((partial(job, *one) for one in some), self.jobs, self.device)
+                fast.run_jobs((partial(job, *one) for one in some), self.jobs, self.device)
 
     def _needs_training(self, arm: str, seed: int) -> bool:
         recorded = stages_in(self.folder.manifest)
@@ -128,13 +128,12 @@ class StageRunner:
                 start = whole_model(folder, BASELINE, seed)
             else:
                 start = first_model(self.settings, seed)
-            network = self.backend.WholeModel(start.to(self.device), self._tokens(rows))
+            network = WholeModel(start.to(self.device), self._tokens(rows), self.fast)
         # A graph would freeze whatever a user's loss does in Python.
         capture = self.capture and not trains_head and stage.arm.loss is None
-        wrap = partial(self.backend.wrap_step, size=stage.batch_size, capture=capture)
         pairs = self._pairs(rows)
         try:
-            log = train(network, pairs, stage, checkpoints, self.precision, wrap)
+            log = train(network, pairs, stage, checkpoints, self.precision, capture)
         except InputError as error:
             Checkpoints(checkpoints).remove()
             raise InputError(f"{arm}, seed {seed}: {error}") from None
@@ -144,7 +143,9 @@ class StageRunner:
         shutil.rmtree(folder.model(arm, seed), ignore_errors=True)
         write_table(log, folder.log(arm, seed))
         steps, seconds = int(log["step"].iloc[-1]), round(float(log["seconds"].iloc[-1]), 2)
-        self._record(arm, seed, capture, steps=steps, rows=len(pairs), training_seconds=seconds)
+        self._record(
+            arm, seed, log.attrs["captured"], steps=steps, rows=len(pairs), training_seconds=seconds
+        )
         if trains_head:
             network.save(folder.head(arm, seed))
         else:
@@ -181,7 +182,7 @@ class StageRunner:
                     frozen.load_head(head.module, folder.head(arm, seed))
                 logits, order = head.all_logits(), head.classes
             else:
-                logits = predict_logits(model(), self._tokens(rows), name, self.backend)
+                logits = predict_logits(model(), self._tokens(rows), name, self.fast)
                 order = models.class_order(model())
             record["prediction_seconds"][split] = round(time.monotonic() - started, 2)
             pairs = self.splits[split]
@@ -224,7 +225,7 @@ class StageRunner:
         pairs, is_training = self._pairs(rows), rows.split == "train"
         limit = min(self.limit, self.recipe.max_length) if is_training else self.limit
         premises = [""] * len(pairs) if rows.hypothesis_only else pairs["premise"].tolist()
-        tokens = tokenize(self.tokenizer, [premises, pairs["hypothesis"]], limit, self.device)
+        tokens = tokenize(self.tokenizer, [premises, pairs["hypothesis"]], limit)
         if not rows.hypothesis_only and not rows.changed_by:
             self.folder.manifest["data"][rows.split]["truncated"] = tokens.truncated
         if tokens.truncated:
@@ -238,9 +239,9 @@ class StageRunner:
 
     def _new_encoder(self, seed: int | None) -> frozen.Encoder:
         if seed is None:
-            return frozen.Encoder(self._given, self.folder.path / "encodings", self.backend)
+            return frozen.Encoder(self._given, self.folder.path / "encodings", self.fast)
         model = whole_model(self.folder, BASELINE, seed).to(self.device)
-        return frozen.Encoder(model, self.folder.stage(BASELINE, seed) / "encodings", self.backend)
+        return frozen.Encoder(model, self.folder.stage(BASELINE, seed) / "encodings", self.fast)
 
     def _encode(self, seed: int | None, rows: Rows) -> torch.Tensor:
         return self._encoder(seed)(self._tokens(rows), rows.split)

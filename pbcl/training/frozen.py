@@ -4,7 +4,6 @@ import copy
 import hashlib
 import zipfile
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from pbcl.support.atomic import atomically
 from pbcl.support.progress import progress_bar
 from pbcl.training.devices import send
 from pbcl.training.models import class_order
+from pbcl.training.network import logits_by_batch
 from pbcl.training.tokens import Tokens
 
 # The modules after the encoder, in order. They read only the first token.
@@ -71,8 +71,8 @@ class Head:
 class Encoder:
     """The first token's last hidden state for any row, kept in `folder` under its tokens' hash."""
 
-    def __init__(self, model: Any, folder: Path, backend: ModuleType) -> None:
-        self.model, self.folder, self.backend = model, folder, backend
+    def __init__(self, model: Any, folder: Path, fast: bool = True) -> None:
+        self.model, self.folder, self.fast = model, folder, fast
         self.known: dict[int, np.ndarray] = {}
         for file in sorted(folder.glob("[!.]*.npz")):
             try:
@@ -100,7 +100,7 @@ class Encoder:
             states.append(inputs[0][:, 0].clone())
 
         with head_of(self.model)[0].register_forward_pre_hook(keep):
-            for rows, _ in self.backend.logits_by_batch(self.model, tokens):
+            for rows, _ in logits_by_batch(self.model, tokens, self.fast):
                 order.append(rows)
                 bar.update(len(rows))
         return torch.cat(states).cpu().numpy()[np.argsort(np.concatenate(order))]
@@ -112,6 +112,6 @@ class Encoder:
 
 
 def _keys(tokens: Tokens) -> list[int]:
-    ids = tokens.ids.cpu().numpy()
+    ids = tokens.ids
     rows = (ids[start : start + n] for start, n in zip(tokens.starts, tokens.lengths, strict=True))
     return [int.from_bytes(hashlib.blake2b(row.tobytes(), digest_size=8).digest()) for row in rows]

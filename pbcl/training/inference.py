@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -27,9 +26,8 @@ from pbcl.misreadings import refuse_other_order
 from pbcl.predictions import WEIGHTS, Predictions
 from pbcl.support.progress import progress_bar
 from pbcl.training import models
-from pbcl.training import plain as plain_backend
-from pbcl.training.backends import chosen_backend
 from pbcl.training.devices import choose_device
+from pbcl.training.network import logits_by_batch
 from pbcl.training.tokens import Tokens, tokenize, windows
 
 
@@ -112,7 +110,7 @@ class _Scorer:
     """A loaded model's logits on texts, and a table that says how much of each row it read."""
 
     def __init__(self, name: str, classifier: Any, fast: bool) -> None:
-        self.name, self.model, self.backend = Path(name).name, classifier, chosen_backend(fast)
+        self.name, self.model, self.fast = Path(name).name, classifier, fast
         self.tokenizer, self.prompt = models.load_tokenizer(name), models.default_prompt(name)
         self.limit = models.token_limit(classifier.config, self.tokenizer)
 
@@ -122,7 +120,7 @@ class _Scorer:
         markers = [one for one in (self.tokenizer.pad_token, self.tokenizer.eos_token) if one]
         rows = map(" ".join, zip(*texts, strict=True))
         alone = [row for row, text in enumerate(rows) if any(one in text for one in markers)]
-        logits = predict_logits(self.model, tokens, self.name, self.backend, alone)
+        logits = predict_logits(self.model, tokens, self.name, self.fast, alone)
         return logits, pd.DataFrame({"cut_short": tokens.cut})
 
     def in_windows(
@@ -143,7 +141,7 @@ class _Scorer:
 
     def _tokens(self, first: Iterable[str], *second: Iterable[str]) -> Tokens:
         texts = [[self.prompt + text for text in first], *second]
-        return tokenize(self.tokenizer, texts, self.limit, self.model.device)
+        return tokenize(self.tokenizer, texts, self.limit)
 
 
 def telling_windows(logits: np.ndarray, order: Sequence[str], rows: np.ndarray) -> np.ndarray:
@@ -155,22 +153,15 @@ def telling_windows(logits: np.ndarray, order: Sequence[str], rows: np.ndarray) 
 
 
 def predict_logits(
-    model: Any, tokens: Tokens, name: str, backend: ModuleType, alone: Sequence[int] = ()
+    model: Any, tokens: Tokens, name: str, fast: bool = True, alone: Sequence[int] = ()
 ) -> np.ndarray:
-    """Always in float32: half precision would round confidences near 1 to a few values.
-
-    The rows in `alone` go through the unchanged model one at a time.
-    """
-    count = len(tokens.lengths)
-    jobs = [(backend, np.setdiff1d(np.arange(count), alone))]
-    jobs += [(plain_backend, np.array([row])) for row in alone]
+    """Always in float32: half precision would round confidences near 1 to a few values."""
     order, outputs = [], []
-    with progress_bar(name, count, "row") as bar:
-        for how, own in jobs:
-            for rows, logits in how.logits_by_batch(model, tokens.subset(own)):
-                order.append(own[rows])
-                outputs.append(models.with_two_classes(logits))
-                bar.update(len(rows))
+    with progress_bar(name, len(tokens.lengths), "row") as bar:
+        for rows, logits in logits_by_batch(model, tokens, fast, alone):
+            order.append(rows)
+            outputs.append(models.with_two_classes(logits))
+            bar.update(len(rows))
     return torch.cat(outputs).cpu().numpy()[np.argsort(np.concatenate(order))]
 
 

@@ -1,6 +1,5 @@
 """Training one stage: the step, then the loop around it."""
 
-from collections.abc import Callable
 from math import inf
 from pathlib import Path
 from typing import Any, Protocol
@@ -12,11 +11,12 @@ from pbcl.classes import CLASSES, TWO_CLASSES
 from pbcl.training.arm_losses import arm_loss, margin_strength, reported_parts, two_way_logits
 from pbcl.training.batches import Batch, Batches, Stage
 from pbcl.training.devices import autocast, backward, choose_precision, seed_dropout
+from pbcl.training.fast import CapturedStep, taking_turns
 from pbcl.training.progress import Progress, uninterrupted
 
 
 class Network(Protocol):
-    """What is trained: a `plain.WholeModel`, or its head alone (`frozen.Head`)."""
+    """What is trained: a `WholeModel`, or its head alone (`frozen.Head`)."""
 
     device: torch.device
     classes: list[str]
@@ -72,14 +72,15 @@ def train(
     stage: Stage,
     checkpoints: Path,
     precision: torch.dtype | None = None,
-    wrap: Callable[[Step], Any] = lambda step: step,
+    capture: bool = False,
 ) -> pd.DataFrame:
-    """Train and return the log. `wrap` may put something quicker in the step's place."""
+    """Train and return the log. Its `attrs["captured"]` says whether CUDA graphs were in use."""
     loss = arm_loss(stage.arm)
     strength = margin_strength(loss, stage.batch_size)
     batches = Batches(pairs, stage, network.classes, strength, network.device)
     step = Step(network, loss, stage.arm.clip, precision, batches.two_way)
-    update = wrap(step)
+    graphs = CapturedStep(step, stage.batch_size) if capture else None
+    update = taking_turns(graphs or step)
 
     with Progress(step, stage, len(batches), checkpoints) as progress:  # resumes, logs and saves
         for index in range(progress.done, len(batches)):
@@ -87,4 +88,6 @@ def train(
             seed_dropout(network.device, *stage.key(index))
             with uninterrupted():
                 progress.record(update(batches[index], rate), rate)
-    return pd.DataFrame(progress.log)
+    log = pd.DataFrame(progress.log)
+    log.attrs["captured"] = graphs is not None and graphs.is_replaying
+    return log

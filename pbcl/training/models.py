@@ -65,11 +65,9 @@ def trained_classifier(name: str, classes: Sequence[str] | None = None) -> Any:
 
 
 def save_classifier(model: Any, tokenizer: Any, folder: Path) -> None:
-    for weight in model.parameters():  # ELECTRA's come transposed, which safetensors refuses
-        weight.data = weight.data.contiguous()
     try:
         with _quiet():
-            model.save_pretrained(folder)
+            _contiguous(model).save_pretrained(folder)
             tokenizer.save_pretrained(folder)
     except Exception as error:  # their Rust writers do not raise OSError on a full disk
         raise OSError(f"Cannot save the model in {folder.parent}: {first_line(error)}") from error
@@ -119,7 +117,16 @@ def _classifier(name: str, **options: Any) -> tuple[Any, set[str]]:
     """The model in float32, whatever it was saved in, and the weights that the checkpoint lacks."""
     options |= {"dtype": torch.float32, "output_loading_info": True}
     model, loading = _pretrained(AutoModelForSequenceClassification, name, **options)
-    return model, set(loading["missing_keys"])
+    return _contiguous(model), set(loading["missing_keys"])
+
+
+def _contiguous(model: Any) -> Any:
+    """ELECTRA's weights come transposed. safetensors refuses such, and on Apple's GPU torch 2.8
+    updates them wrongly.
+    """
+    for weight in model.parameters():
+        weight.data = weight.data.contiguous()
+    return model
 
 
 def _merged_adapter(name: str, adapter: dict[str, Any]) -> tuple[Any, set[str]]:

@@ -114,7 +114,8 @@ class Progress:
         for number, (name, weight) in enumerate(step.network.weights.items()):
             stored = state["model"][name]
             if stored.shape != weight.shape:  # format 1 kept the vectors of unused words too
-                stored, used = stored[step.network.words.cpu()], step.network.words.cpu()
+                used = step.network.used_words.words.cpu()
+                stored = stored[used]
                 moments[number] = {k: v[used] if v.ndim else v for k, v in moments[number].items()}
             weight.copy_(stored)
         step.loss.load_state_dict(state.get("loss", {}))

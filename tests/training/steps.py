@@ -5,16 +5,16 @@ import torch
 
 import pbcl
 from pbcl.training import models
-from pbcl.training.backends import chosen_backend
 from pbcl.training.batches import Batch
 from pbcl.training.loop import Step
+from pbcl.training.network import WholeModel
 from pbcl.training.tokens import tokenize
 from tests.helpers import DEBERTA, both_texts, small_model
 
 CPU = torch.device("cpu")
 PAIRS = pbcl.load_pairs("sample-train").head(90)
 TOKENIZER = models.load_tokenizer("tiny")
-TOKENS = tokenize(TOKENIZER, both_texts(PAIRS), 128, CPU)
+TOKENS = tokenize(TOKENIZER, both_texts(PAIRS), 128)
 BATCHES = [np.arange(start, start + size) for start, size in [(0, 30), (30, 24), (3, 30)] * 3]
 KINDS = {
     "bert": {},
@@ -43,7 +43,7 @@ def batch_of(rows):
 
 def step_on(model, fast=True, **options):
     training = model.training
-    step = Step(chosen_backend(fast).WholeModel(model, TOKENS), pbcl.BundleLoss(), **options)
+    step = Step(WholeModel(model, TOKENS, fast), pbcl.BundleLoss(), **options)
     model.train(training)
     return step
 

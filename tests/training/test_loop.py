@@ -8,19 +8,18 @@ import torch
 import pbcl
 from pbcl.classes import CLASSES, NON_ENTAILMENT
 from pbcl.study.arms import ARMS
-from pbcl.training import models
+from pbcl.training import models, progress
 from pbcl.training.arm_losses import arm_loss, margin_strength
-from pbcl.training.backends import chosen_backend
 from pbcl.training.batches import Stage, plan_batches
 from pbcl.training.devices import choose_precision
 from pbcl.training.inference import predict_logits
 from pbcl.training.loop import train
+from pbcl.training.network import WholeModel
 from pbcl.training.recipe import Recipe
 from pbcl.training.tokens import tokenize
 from tests.helpers import both_texts, small_model
 from tests.training.steps import (
     BATCHES,
-    CPU,
     KINDS,
     PAIRS,
     TOKENIZER,
@@ -40,9 +39,7 @@ either_path = pytest.mark.parametrize("fast", [False, True], ids=["plain", "fast
 def test_predictions_keep_the_order_of_rows(kind, fast):
     model = model_of(kind)
     expected = plain_logits(model, list(range(90))).detach()
-    np.testing.assert_allclose(
-        predict_logits(model, TOKENS, "", chosen_backend(fast)), expected, atol=1e-5
-    )
+    np.testing.assert_allclose(predict_logits(model, TOKENS, "", fast), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize(("kind", "clip"), [*((kind, 1.0) for kind in KINDS), ("bert", None)])
@@ -104,7 +101,7 @@ def test_two_class_labels_train_the_sum_of_the_other_two_probabilities(tmp_path)
     pairs = PAIRS.assign(label=PAIRS["label"].where(supported, NON_ENTAILMENT))
     entailment = plain_logits(model, list(range(90))).detach().softmax(dim=1)[:, 1].numpy()
     stage = Stage("", pbcl.Arm(batch_size=90), Recipe(), seed=0)
-    log = train(chosen_backend(False).WholeModel(model, TOKENS), pairs, stage, tmp_path)
+    log = train(WholeModel(model, TOKENS), pairs, stage, tmp_path)
     expected = -np.log(np.where(supported, entailment, 1 - entailment)).mean()
     assert log["cross_entropy"][0] == pytest.approx(expected, rel=1e-5)
 
@@ -121,10 +118,8 @@ def test_an_arm_with_its_own_rows_has_the_papers_loss_only_if_asked():
 
 def test_truncation_is_counted():
     longest = int(TOKENS.lengths.max())
-    assert tokenize(TOKENIZER, both_texts(PAIRS), longest, CPU).truncated == 0
-    assert (
-        tokenize(TOKENIZER, both_texts(PAIRS), 22, CPU).truncated == (TOKENS.lengths > 22).sum() > 0
-    )
+    assert tokenize(TOKENIZER, both_texts(PAIRS), longest).truncated == 0
+    assert tokenize(TOKENIZER, both_texts(PAIRS), 22).truncated == (TOKENS.lengths > 22).sum() > 0
 
 
 @pytest.mark.parametrize("gamma", [0.1, 0.5, 1, 2])
@@ -144,7 +139,7 @@ def test_the_arm_of_trainers_defaults_trains_as_a_stock_trainer_does(tmp_path):
     ours = small_model("bert", len(TOKENIZER), **still)
     theirs, before = copy.deepcopy(ours), ours.classifier.weight.detach().clone()
     stage = Stage("", ARMS["trainer-defaults"], Recipe(), seed=0)
-    network = chosen_backend(True).WholeModel(ours, TOKENS)
+    network = WholeModel(ours, TOKENS)
     train(network, PAIRS, stage, tmp_path / "ours")
 
     encoded = TOKENIZER(*map(list, both_texts(PAIRS)))
@@ -185,10 +180,43 @@ def test_a_loss_of_ones_own_gets_our_class_order_and_unscaled_overlaps(tmp_path)
         return pbcl.BundleLoss()(logits, labels, weights, margin=overlaps)
 
     stage = Stage("", pbcl.Arm(loss=loss, batch_size=8), Recipe(), seed=0)
-    train(chosen_backend(False).WholeModel(model, TOKENS.subset([0, 1, 2])), pairs, stage, tmp_path)
+    train(WholeModel(model, TOKENS.subset([0, 1, 2])), pairs, stage, tmp_path)
     logits, labels, weights, overlaps = seen[0]
     rows = labels.argsort()
     before = pbcl.predict(tmp_path / "model", PAIRS.head(3))
     np.testing.assert_allclose(logits[rows], before.logits, atol=1e-5)
     assert overlaps[rows][:, rows][0].tolist() == pytest.approx([0, 2 / 3, 0])
     assert weights[rows][:, rows][0].tolist() == pytest.approx([0, 4 * 1.5, 4 * 0.5])
+
+
+def test_a_checkpoint_of_format_1_resumes(tmp_path, monkeypatch):
+    """Those hold every word's vector and moments, under a name with the step in it."""
+    stage = Stage("", pbcl.Arm(), Recipe(learning_rate=1e-3), seed=0)
+    monkeypatch.setattr(progress, "CHECKPOINT_SECONDS", 0)
+    unbroken = WholeModel(model_of("electra"), TOKENS)
+    train(unbroken, PAIRS, stage, tmp_path / "new")
+    state, words = torch.load(tmp_path / "new/a.pt"), unbroken.used_words.words
+    table, name = (
+        model_of("electra").get_input_embeddings().weight.detach(),
+        next(iter(state["model"])),
+    )
+    state["model"][name] = table.index_copy(0, words, state["model"][name])
+    for kind in ("exp_avg", "exp_avg_sq"):
+        state["moments"][0][kind] = (0 * table).index_copy(0, words, state["moments"][0][kind])
+    (tmp_path / "old").mkdir()
+    old = {key: state[key] for key in ("model", "moments", "log")} | {"scaler": {}}
+    torch.save(old, tmp_path / "old/step-000000001.pt")
+    resumed = WholeModel(model_of("electra"), TOKENS)
+    log = train(resumed, PAIRS, stage, tmp_path / "old")
+    assert log["seconds"][0] == state["log"][0]["seconds"]
+    torch.testing.assert_close(
+        *(one.finish().state_dict() for one in (resumed, unbroken)), atol=0, rtol=0
+    )
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_rows_are_padded_as_their_tokenizer_pads_them(side):
+    texts = [list(column[:9]) for column in both_texts(PAIRS)]
+    expected = TOKENIZER(*texts, padding=True, pad_to_multiple_of=8, padding_side=side)
+    ours = TOKENS.padded(np.arange(9), 8, left=side == "left")
+    assert {name: grid.tolist() for name, grid in ours.items()} == dict(expected)

@@ -10,13 +10,19 @@ from torch.nn import functional
 from pbcl.errors import first_line, notice
 from pbcl.loss import IGNORED
 from pbcl.training.batches import Batch
+from pbcl.training.fast.packing import can_pack
 
 Replay = Callable[[], torch.Tensor]
+WIDTH_STEP = 32  # batches are padded to a multiple of this, so that a few graphs serve them all
 
 
-def can_capture(device: torch.device, precision: torch.dtype, jobs: int) -> bool:
+def can_capture(model: Any, device: torch.device, precision: torch.dtype, jobs: int) -> bool:
     if device.type != "cuda" or precision == torch.float16:
         notice("Capture needs a CUDA GPU of capability 8.0 or more, so this run is eager.")
+        return False
+    # DeBERTa copies constants from the host in every pass, which a graph cannot record.
+    if not can_pack(model) or model.config.model_type == "deberta-v2":
+        notice("Capture is for BERT, ELECTRA and RoBERTa, so this run is eager.")
         return False
     # Earlier graphs all read their dropout's seed from one tensor, which parallel runs overwrite.
     if jobs > 1 and torch.__version__ < "2.13":
@@ -26,7 +32,7 @@ def can_capture(device: torch.device, precision: torch.dtype, jobs: int) -> bool
 
 
 class CapturedStep:
-    """Stands in for a `Step` on a `PackedModel`, and fills each batch up to `size` rows.
+    """Stands in for a `Step` on a `WholeModel`, and fills each batch up to `size` rows.
 
     A shape's first batch runs eagerly, as the warm-up that capture needs. Its second is captured
     and replayed. So every batch updates the model exactly once, and nothing has to be undone.
@@ -36,15 +42,19 @@ class CapturedStep:
         self.step, self.size = step, size
         self.rate = torch.zeros((), device=step.device)  # a graph would freeze a plain number
         step.optimizer.param_groups[0]["capturable"] = step.device.type == "cuda"
-        self.warm: set[tuple[int, int]] = set()
-        self.graphs: dict[tuple[int, int], tuple[Batch, Replay]] = {}
+        self.warm: set[int] = set()
+        self.graphs: dict[int, tuple[Batch, Replay]] = {}
         self.pool: object = None
         self.failed = False
+
+    @property
+    def is_replaying(self) -> bool:
+        return bool(self.graphs) and not self.failed
 
     def __call__(self, batch: Batch, rate: float) -> torch.Tensor:
         batch = self._filled(batch)
         self.rate.fill_(rate)
-        shape = (batch.rows.lines, batch.rows.width)
+        shape = batch.rows["input_ids"].shape[1]
         if self.failed or shape not in self.warm:
             self.warm.add(shape)
             return self.step(batch, self.rate)
@@ -57,7 +67,8 @@ class CapturedStep:
                 self.step.optimizer.zero_grad()
                 return self.step(batch, self.rate)
         inputs, replay = self.graphs[shape]
-        inputs.rows.places.copy_(batch.rows.places)
+        for name, values in batch.rows.items():
+            inputs.rows[name].copy_(values)
         inputs.labels.copy_(batch.labels)
         inputs.weights.copy_(batch.weights)
         return replay()
@@ -66,7 +77,7 @@ class CapturedStep:
         spare = self.size - len(batch.rows)
         rows = np.concatenate([batch.rows, np.repeat(batch.rows[:1], spare)])
         return Batch(
-            self.step.network.lay_out(rows, few_shapes=True),
+            self.step.network.inputs(rows, WIDTH_STEP),
             functional.pad(batch.labels, (0, spare), value=IGNORED),
             functional.pad(batch.weights, (0, spare, 0, spare)),
         )

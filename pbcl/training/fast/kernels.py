@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -19,10 +18,6 @@ USE_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512" and hasattr(
 SMALLEST_ONEDNN_WEIGHT = 2**16  # below this, preparing a kernel for each shape costs more
 
 
-def cheap_kernels(device: torch.device) -> AbstractContextManager[Any]:
-    return CheapKernels() if device.type == "cpu" else nullcontext()
-
-
 class Linear(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
@@ -30,11 +25,13 @@ class Linear(torch.autograd.Function):
         return _product(input, weight, bias)
 
     @staticmethod
+    @torch.autograd.function.once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
         input, weight = context.saved_tensors
         rows = gradient.flatten(0, -2)
-        of_weight = _product(rows.T, input.flatten(0, -2).T)
-        of_bias = rows.sum(dim=0) if context.needs_input_grad[2] else None
+        _, trains_weight, trains_bias = context.needs_input_grad
+        of_weight = _product(rows.T, input.flatten(0, -2).T) if trains_weight else None
+        of_bias = rows.sum(dim=0) if trains_bias else None
         return _product(gradient, weight.T), of_weight, of_bias
 
 

@@ -1,122 +1,127 @@
-"""Placing a batch's pairs in a grid of tokens, and reading their logits off it.
+"""Packing a padded batch: several rows share a line, and the attention mask keeps them apart."""
 
-Padding gives each pair a line of the grid. Packing puts several on one line and keeps them
-apart with the attention mask, so that almost no arithmetic is spent on empty cells.
-"""
-
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 
-from pbcl.training.devices import send
-from pbcl.training.tokens import Tokens
-
+PACKED_INPUTS = ("input_ids", "attention_mask", "token_type_ids")
+# Each classifier's first module after the encoder, which reads only the first token.
+FIRST_TOKEN_READERS = {
+    "BertForSequenceClassification": "bert.pooler",
+    "ElectraForSequenceClassification": "classifier",
+    "RobertaForSequenceClassification": "classifier",
+    "DebertaV2ForSequenceClassification": "pooler",
+}
 NARROWEST_LINE = 48
-WIDTH_STEP = 32
+WIDTHS_TRIED = 32  # attention costs grow with the width, so only narrow lines are tried
+FULL_ENOUGH = 0.9  # the share of real tokens, as in a batch that is sorted by length
 
 
 class Layout(NamedTuple):
-    """`places` is [3, pairs]: each pair's start among the tokens, length and first grid cell."""
+    """A grid of `lines` by `width` cells, and the cell in which each row starts."""
 
-    places: torch.Tensor
+    first_cells: list[int]
     lines: int
     width: int
 
 
 def can_pack(model: Any) -> bool:
-    config = model.config
-    if config.model_type == "deberta-v2":  # a convolution would reach into the next pair
+    """Whether this is one of transformers' own classifiers that give the same logits packed."""
+    if (reader := FIRST_TOKEN_READERS.get(type(model).__name__)) is None:
+        return False
+    config, head = model.config, model.get_submodule(reader)
+    head = getattr(head, "original_module", head)  # peft wraps a head that it trains
+    if not all(type(part).__module__.startswith("transformers.") for part in (model, head)):
+        return False
+    if config.model_type == "deberta-v2":  # a convolution would reach into the next row
         return getattr(config, "conv_kernel_size", 0) == 0
     return (
-        config.model_type in ("bert", "electra", "roberta")
-        and config._attn_implementation == "sdpa"  # the others misread a boolean mask
+        config._attn_implementation == "sdpa"  # the others misread a boolean mask
         and not getattr(config, "is_decoder", False)
+        and not config.chunk_size_feed_forward
     )
 
 
-def pack(tokens: Tokens, rows: np.ndarray, width: int = 0) -> Layout:
-    """Several pairs a line, at the given width or at the one that wastes least."""
-    lengths = tokens.lengths[rows].tolist()
-    # Attention costs grow with the width, so only narrow lines are tried.
-    narrowest = max(NARROWEST_LINE, *lengths)
-    widths = [width] if width else range(narrowest, narrowest + WIDTH_STEP, 2)
-    fits = {width: _first_fit(lengths, width) for width in widths}
-    width = min(fits, key=lambda width: fits[width][1] * width)
-    cells, lines = fits[width]
-    return _layout(tokens, rows, cells, lines, width)
+def can_pack_batch(model: Any, inputs: dict[str, Any]) -> bool:
+    """Whether the model, as it is set now, gives these inputs the same outputs packed."""
+    config, ids, mask = model.config, inputs.get("input_ids"), inputs.get("attention_mask")
+    if not can_pack(model) or ids is None or mask is None or mask.shape != ids.shape:
+        return False
+    if config.output_hidden_states or config.output_attentions:
+        return False
+    if any(layer.gradient_checkpointing for layer in model.base_model.encoder.layer):
+        return False
+    is_text = mask.bool()
+    # DeBERTa counts distances along the line, so no padding may stand before a token.
+    if config.model_type == "deberta-v2" and (is_text[:, 1:] > is_text[:, :-1]).any():
+        return False
+    return len(ids) > 0 and bool(is_text.any(dim=1).all())
 
 
-def pad(tokens: Tokens, rows: np.ndarray, multiple: int = 1, left: bool = True) -> Layout:
-    """One pair a line, as wide as the longest, rounded up to a multiple.
+@contextmanager
+def packed(model: Any, inputs: dict[str, Any]) -> Iterator[dict[str, torch.Tensor]]:
+    """The inputs as a packed grid. Within the block, the model gives one output for each row."""
+    ids, is_text = inputs["input_ids"], inputs["attention_mask"].bool()
+    is_kept = is_text.clone()
+    is_kept[:, 0] = True  # the head reads the first column, even if it is padding
+    layout = lay_out(is_kept.sum(dim=1).tolist(), model.training)
+    first_cells = torch.tensor(layout.first_cells)
+    cells = (first_cells[:, None] + is_kept.cumsum(dim=1) - 1)[is_kept]
 
-    The padding goes on the left only if `left` allows it and the tokenizer asks for it.
-    """
-    lengths = tokens.lengths[rows]
-    width = rounded_up(lengths.max(), multiple)
-    cells = np.arange(len(rows)) * width + (width - lengths if left and tokens.pad_left else 0)
-    return _layout(tokens, rows, cells, len(rows), width)
+    def grid(values: torch.Tensor, filler: int = 0) -> torch.Tensor:
+        flat = values.new_full([layout.lines * layout.width], filler)
+        flat[cells] = values.expand_as(ids)[is_kept]
+        return flat.view(layout.lines, layout.width)
 
-
-def rounded_up(length: int, multiple: int) -> int:
-    return math.ceil(length / multiple) * multiple
-
-
-def _layout(tokens: Tokens, rows: np.ndarray, cells: Any, lines: int, width: int) -> Layout:
-    places = torch.from_numpy(np.array([tokens.starts[rows], tokens.lengths[rows], cells]))
-    return Layout(send(places, tokens.ids.device), lines, width)
-
-
-def _first_fit(lengths: list[int], width: int) -> tuple[list[int], int]:
-    """Put each pair, longest first, on the first line with room for it."""
-    filled: list[int] = []
-    cells = [0] * len(lengths)
-    for pair in sorted(range(len(lengths)), key=lambda pair: -lengths[pair]):
-        line = next((i for i, used in enumerate(filled) if used + lengths[pair] <= width), None)
-        if line is None:
-            line = len(filled)
-            filled.append(0)
-        cells[pair] = line * width + filled[line]
-        filled[line] += lengths[pair]
-    return cells, len(filled)
-
-
-def pair_logits(
-    model: Any, tokens: Tokens, layout: Layout, embed: Callable[..., torch.Tensor] | None = None
-) -> torch.Tensor:
-    """The model's logits, one row a pair. The grid is filled on the device, with no waiting."""
-    starts, lengths, first_cells = layout.places
-    cells = torch.arange(layout.lines * layout.width, device=starts.device)
-    cells = cells.view(layout.lines, layout.width)
-    offsets = cells[..., None] - first_cells
-    inside, pair = ((offsets >= 0) & (offsets < lengths)).int().max(dim=-1)
-    used = inside.bool()
-    position = (cells - first_cells[pair]) * used
-    token = starts[pair] + position
-
-    ids = tokens.ids[token].long().masked_fill(~used, tokens.pad_id)
-    inputs = {"inputs_embeds": embed(ids)} if embed else {"input_ids": ids}
-    if tokens.types is not None:
-        inputs["token_type_ids"] = tokens.types[token].long() * used
-    if not can_pack(model):
-        return model(**inputs, attention_mask=inside.long()).logits
-    pair = pair.masked_fill(~used, -1)  # empty cells attend to each other, so no row is all masked
-    same_pair = pair[:, None, :, None] == pair[:, None, None, :]
-    if model.config.model_type == "roberta":  # it counts positions from after its padding token
-        position = position + model.config.pad_token_id + 1
+    # Empty cells count as one more row, so that each has something to attend to.
+    row = grid(torch.arange(len(ids))[:, None], filler=-1)
+    mask = (row[:, None, :, None] == row[:, None, None, :]) & grid(is_text, 1)[:, None, None, :]
+    grids = {name: grid(inputs[name]) for name in PACKED_INPUTS if name in inputs}
+    grids["position_ids"] = grid(_positions(model.config, ids))
     with _first_tokens_only(model, first_cells):
-        if model.config.model_type != "deberta-v2":
-            return model(**inputs, attention_mask=same_pair, position_ids=position).logits
-        with _deberta_on_short_lines(model, same_pair, layout.width):
-            return model(**inputs, attention_mask=inside, position_ids=position).logits
+        if model.config.model_type == "deberta-v2":
+            with _deberta_on_short_lines(model, mask, layout.width):
+                yield grids
+        else:
+            yield grids | {"attention_mask": mask}
+
+
+def lay_out(lengths: list[int], is_training: bool = True) -> Layout:
+    """The grid with the fewest cells. A batch to score that has little padding keeps its lines."""
+    rows, longest = len(lengths), max(lengths)
+    if not is_training and sum(lengths) >= FULL_ENOUGH * rows * longest:
+        return Layout([row * longest for row in range(rows)], rows, longest)
+    narrowest = max(NARROWEST_LINE, longest)
+    fits = (_first_fit(lengths, width) for width in range(narrowest, narrowest + WIDTHS_TRIED, 2))
+    return min(fits, key=lambda fit: fit.lines * fit.width)
+
+
+def _first_fit(lengths: list[int], width: int) -> Layout:
+    """Put each row, longest first, on the first line with room for it."""
+    filled, cells = [0] * len(lengths), [0] * len(lengths)
+    last_line: dict[int, int] = {}  # for each length; no earlier line has room for it
+    for row, length in sorted(enumerate(lengths), key=lambda entry: -entry[1]):
+        line = last_line.get(length, 0)
+        while filled[line] + length > width:
+            line += 1
+        cells[row], last_line[length] = line * width + filled[line], line
+        filled[line] += length
+    return Layout(cells, max(last_line.values()) + 1, width)
+
+
+def _positions(config: Any, ids: torch.Tensor) -> torch.Tensor:
+    """The position that the unchanged model gives each token."""
+    if config.model_type != "roberta":
+        return torch.arange(ids.shape[1])
+    is_counted = ids != config.pad_token_id
+    return is_counted.cumsum(dim=1) * is_counted + config.pad_token_id
 
 
 @contextmanager
 def _first_tokens_only(model: Any, first_cells: torch.Tensor) -> Iterator[None]:
-    """After the last attention, keep each pair's first token as a sequence of its own.
+    """After the last attention, keep each row's first token as a sequence of its own.
 
     The head reads nothing else. So it works unchanged on packed lines, and most of the last
     layer is never computed.

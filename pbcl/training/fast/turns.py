@@ -11,7 +11,6 @@ from typing import Any
 
 import torch
 
-from pbcl.training import plain
 from pbcl.training.progress import uninterrupted
 
 
@@ -64,7 +63,9 @@ def taking_turns(update: Callable[..., Any]) -> Callable[..., Any]:
 
 def run_jobs(jobs: Iterable[Callable[[], None]], at_once: int, device: torch.device) -> None:
     if at_once == 1:
-        return plain.run_jobs(jobs, at_once, device)
+        for job in jobs:
+            job()
+        return
     if device.type == "cuda":
         torch.cuda.synchronize(device)  # shared data must have arrived before any stream reads it
     waiting = (JobThread(job, device) for job in jobs)

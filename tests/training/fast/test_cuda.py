@@ -1,14 +1,16 @@
 """Capture, streams and float16 on a real GPU."""
 
 from functools import partial
+from unittest.mock import patch
 
 import pytest
 import torch
 
 import pbcl
 from pbcl.study.arms import ARMS
-from pbcl.training import fast, loop, models
+from pbcl.training import fast, loop, models, progress
 from pbcl.training.batches import Batches, Stage
+from pbcl.training.network import WholeModel
 from pbcl.training.recipe import Recipe
 from pbcl.training.tokens import tokenize
 from tests.helpers import both_texts, small_model
@@ -23,21 +25,13 @@ def fresh(dropout=0.0):
     torch.manual_seed(0)
     rates = {"hidden_dropout_prob": dropout, "attention_probs_dropout_prob": dropout}
     model = small_model("electra", len(tokenizer), **rates).to(DEVICE)
-    return fast.WholeModel(model, tokenize(tokenizer, both_texts(pairs), 128, DEVICE)), pairs
+    return WholeModel(model, tokenize(tokenizer, both_texts(pairs), 128)), pairs
 
 
-def margins(folder, capture, dropout=0.0, stop_at=None):
-    def wrap(step):
-        update, steps = fast.wrap_step(step, STAGE.batch_size, capture), iter(range(10**6))
-
-        def stoppable(*arguments):
-            if next(steps) == stop_at:
-                raise KeyboardInterrupt
-            return update(*arguments)
-
-        return stoppable
-
-    return loop.train(*fresh(dropout), STAGE, folder, torch.float32, wrap)["margin"].tolist()
+def margins(folder, capture, dropout=0.0):
+    log = loop.train(*fresh(dropout), STAGE, folder, torch.float32, capture)
+    assert log.attrs["captured"] == capture
+    return log["margin"].tolist()
 
 
 def test_captured_and_eager_runs_agree_also_side_by_side(tmp_path, capsys):
@@ -54,8 +48,13 @@ def test_captured_and_eager_runs_agree_also_side_by_side(tmp_path, capsys):
 
 @pytest.mark.parametrize("capture", [False, True])
 def test_a_resumed_run_draws_the_dropout_of_an_unbroken_one(tmp_path, capture):
-    with pytest.raises(KeyboardInterrupt):
-        margins(tmp_path / "broken", capture, dropout=0.1, stop_at=15)
+    def stopping(self, *arguments, record=progress.Progress.record):
+        record(self, *arguments)
+        if self.done == 15:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), patch.object(progress.Progress, "record", stopping):
+        margins(tmp_path / "broken", capture, dropout=0.1)
     resumed, whole = (margins(tmp_path / name, capture, 0.1) for name in ("broken", "whole"))
     assert resumed == pytest.approx(whole, rel=0.01)
     assert whole != pytest.approx(margins(tmp_path / "still", capture), rel=0.01)

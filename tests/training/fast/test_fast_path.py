@@ -1,6 +1,3 @@
-import shutil
-import subprocess
-import sys
 from functools import partial
 
 import numpy as np
@@ -12,16 +9,12 @@ import pbcl
 from pbcl.training import fast, models
 from pbcl.training.fast import kernels
 from pbcl.training.fast.graphs import CapturedStep
-from pbcl.training.fast.packing import can_pack, pack, pair_logits
-from tests.helpers import ROOT, small_model
+from tests.helpers import small_model
 from tests.training.steps import (
-    BATCHES,
     CPU,
     TOKENIZER,
-    TOKENS,
     losses,
     model_of,
-    plain_logits,
 )
 
 
@@ -35,16 +28,7 @@ def never_captured(step):
     return update
 
 
-@pytest.mark.parametrize("kind", ["bert", "electra", "roberta", "deberta-v2"])
-def test_packed_logits_equal_padded_ones(kind):
-    model, layout = model_of(kind), pack(TOKENS, BATCHES[0])
-    assert can_pack(model) and layout.lines < 30
-    expected = plain_logits(model, BATCHES[0])
-    assert expected.std(dim=0).min() > 0.01, "the model must be able to show a leak"
-    torch.testing.assert_close(pair_logits(model, TOKENS, layout), expected, atol=1e-5, rtol=0)
-
-
-@pytest.mark.parametrize("kind", ["electra", "deberta-v2", "distilbert"])
+@pytest.mark.parametrize("kind", ["bert", "electra", "roberta"])
 def test_the_fixed_shape_step_equals_the_eager_one(kind):
     fixed = losses(model_of(kind), never_captured)
     torch.testing.assert_close(fixed, losses(model_of(kind)), atol=1e-3, rtol=1e-3)
@@ -55,7 +39,7 @@ def test_the_other_matrix_product_has_torchs_values_and_gradients(bias):
     if not kernels.USE_ONEDNN:
         pytest.skip("needs AVX-512")
     layer, rows = torch.nn.Linear(300, 256, bias), torch.randn(3, 7, 300, requires_grad=True)
-    with kernels.cheap_kernels(CPU):
+    with kernels.CheapKernels():
         ours = layer(rows)
     assert ours.grad_fn.name() == "LinearBackward"
     results = [
@@ -79,7 +63,7 @@ def test_jobs_take_turns_and_a_failure_stops_the_others():
     order = []
 
     def job(name, steps):
-        update = fast.wrap_step(order.append, 32, capture=False)
+        update = fast.taking_turns(order.append)
         for _ in range(steps):
             update(name)
         if name == "x":
@@ -95,7 +79,7 @@ def test_jobs_take_turns_and_a_failure_stops_the_others():
 
 def test_cheap_dropout_has_the_right_rate_scale_and_no_pattern():
     torch.manual_seed(0)
-    with kernels.cheap_kernels(CPU):
+    with kernels.CheapKernels():
         kept = torch.nn.Dropout(0.1)(torch.ones(250_001, 4))
         assert torch.equal(torch.nn.Dropout(0.1).eval()(kept), kept)
     assert (kept == 0).float().mean(dim=0).tolist() == pytest.approx([0.1] * 4, abs=0.003)
@@ -127,15 +111,28 @@ def test_a_run_on_the_plain_path_gives_the_fast_ones_logits(tmp_path):
     assert np.abs(plain - runs[1].predictions("baseline").logits).max() > 0.05
 
 
-@pytest.mark.book
-def test_without_this_folder_the_plain_path_passes_its_tests(tmp_path):
-    for name in ("pbcl", "tests"):
-        left_out = shutil.ignore_patterns("fast", "recorded*", "__pycache__")
-        shutil.copytree(ROOT / name, tmp_path / name, ignore=left_out)
-    shutil.copy(ROOT / "pyproject.toml", tmp_path)
-    choice = tmp_path / "pbcl/training/backends.py"
-    choice.write_text(choice.read_text().replace("import fast as", "import plain as"))
-    tests = [f"tests/training/test_{name}.py" for name in ("loop", "frozen", "models")]
-    command = [sys.executable, "-m", "pytest", "-q", *tests]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout[-3000:]
+@pytest.mark.parametrize(
+    ("kind", "can"), [("electra", True), ("deberta-v2", False), ("distilbert", False)]
+)
+def test_only_models_that_a_graph_can_record_are_captured(capsys, kind, can):
+    assert fast.can_capture(model_of(kind), torch.device("cuda"), torch.bfloat16, jobs=1) == can
+    assert ("this run is eager" in capsys.readouterr().err) != can
+
+
+@pytest.mark.parametrize("works", [True, False])
+def test_the_manifest_says_whether_graphs_were_in_use(tmp_path, monkeypatch, works):
+    def capture(self, inputs):
+        if not works:
+            raise RuntimeError("not capturable")
+        return lambda: self.step(inputs, self.rate)
+
+    monkeypatch.setattr(fast, "can_capture", lambda *_: True)
+    monkeypatch.setattr(CapturedStep, "capture", capture)
+    run = pbcl.run("smoke", tmp_path, arms=["baseline"], rows=90, capture=True, device="cpu")
+    assert run.manifest["stages"]["seed-0/baseline"]["hardware"]["capture"] is works
+
+
+def test_replaying_on_fixed_inputs_equals_the_eager_step(monkeypatch):
+    monkeypatch.setattr(CapturedStep, "capture", lambda self, b: lambda: self.step(b, self.rate))
+    replayed = losses(model_of("bert"), captured)
+    assert torch.equal(replayed, losses(model_of("bert"), never_captured))
