@@ -110,6 +110,20 @@ def against_calibrated(
     return pd.DataFrame(shares).T.rename_axis(["factor", "error", "rows"])
 
 
+def in_buckets(trials: int, premises: int, resamples: int = 1000) -> pd.Series:
+    """Coverage on so many premises that the resamples draw buckets of them.
+
+    Each test set is drawn from one population, so the truth is known exactly.
+    """
+    rng = np.random.default_rng(3)
+    a, b = (pbcl.Predictions(one.logits, one.labels) for one in two_methods(rng, MANY_PREMISES))
+    tables, group = [], np.repeat(np.arange(premises), 3)
+    for _ in range(trials):
+        rows = (3 * rng.integers(MANY_PREMISES, size=(premises, 1)) + np.arange(3)).ravel()
+        tables.append(differences([(a[rows], b[rows])], group, resamples=resamples))
+    return _covered(tables, scores(b) - scores(a), "low", "high")
+
+
 def of_one_model(trials: int, sizes: Sequence[int], factor: float) -> pd.DataFrame:
     """The coverage of `score_intervals`, and how often it calls the model miscalibrated."""
     rng = np.random.default_rng(2)
@@ -146,6 +160,8 @@ def _covered(tables: list[pd.DataFrame], truth: pd.Series, low: str, high: str) 
 def main() -> None:
     print(over_seeds(1000, seeds=(2, 3, 5, 10), noises=(0, 1, 3, 10)).round(3), flush=True)
     print(against_calibrated(400, (200, 2000, 10_000)).round(3), flush=True)
+    buckets = {f"{3 * count:,} rows": in_buckets(400, count) for count in (40_000, 333_334)}
+    print("In buckets of premises", pd.DataFrame(buckets).T.round(3), sep="\n", flush=True)
     for factor in (1, 1.5):
         print(f"One model, {factor} times too sure")
         print(of_one_model(400, (200, 2000), factor).round(3))

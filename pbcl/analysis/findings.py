@@ -12,7 +12,7 @@ from pbcl.temperature import search_temperature
 
 # A class is far off if its mean probability misses its share by this much, or by this factor.
 FAR_GAP, FAR_FACTOR = 0.05, 2
-ROWS_FOR_A_TEMPERATURE = 50_000
+MOST_FITTED = 50_000  # rows; more would hardly move a temperature
 
 
 def finding(intervals: pd.DataFrame, rows: Predictions) -> str:
@@ -42,10 +42,9 @@ def far_off_class(rows: Predictions) -> str:
     if rows.confidence_only or not (before := _far_off(rows)):
         return ""
     usable = np.flatnonzero(~np.logical_or(*impossible_labels(rows)) & (row_shares(rows) > 0))
-    sample = np.random.default_rng(0).permutation(usable)[:ROWS_FOR_A_TEMPERATURE]
-    after = _far_off(
-        rows.with_temperature(search_temperature(rows[sample])[0] if len(sample) else 1)
-    )
+    sample = np.random.default_rng(0).choice(usable, min(len(usable), MOST_FITTED), replace=False)
+    temperature = search_temperature(rows[sample])[0] if len(sample) else 1
+    after = _far_off(rows.with_temperature(temperature))
     if not (lasting := [column for column in before if column in after]):
         return ""
     # Of two classes that are off by as much, the rarer is the one that matters.
@@ -60,11 +59,13 @@ def far_off_class(rows: Predictions) -> str:
 
 def _far_off(rows: Predictions) -> dict[int, tuple[float, float]]:
     """The mean probability and the share of each class in which they differ, clearly and widely."""
-    share, p = row_shares(rows), np.hstack([block.probabilities for block in blocks(rows)])
-    expected, seen = p @ share, np.bincount(rows.labels, share, len(p))
+    total = len(rows) if rows.weights is None else rows.weights.sum()
+    expected = sum(block.probabilities @ block.weights for block in blocks(rows)) / total
+    seen = np.bincount(rows.labels, rows.weights, len(rows.classes)) / total
     gap, lower = abs(expected - seen), np.minimum(expected, seen)
     if not len(wide := np.flatnonzero((gap >= FAR_GAP) | (lower + gap >= FAR_FACTOR * lower))):
         return {}
+    share, p = row_shares(rows), np.hstack([block.probabilities for block in blocks(rows)])
     group, z = row_groups(rows), ndtri(1 - 0.005 / len(p))  # 99% for all classes at once
 
     def noise(k: int) -> float:

@@ -56,8 +56,9 @@ def tied_rows(rows: Predictions) -> str:
 
 def row_shares(rows: Predictions) -> np.ndarray:
     """Each row's share of a mean over rows."""
-    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-    return weights / weights.sum()
+    if rows.weights is None:
+        return np.full(len(rows), 1 / len(rows))
+    return rows.weights / rows.weights.sum()
 
 
 def cautious_counts(model: Predictions) -> np.ndarray:

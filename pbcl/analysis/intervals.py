@@ -75,25 +75,23 @@ class Sample:
     def __init__(
         self, model: Predictions, group: np.ndarray, bins: int, equal_mass: bool = False
     ) -> None:
-        binned, measures = Bins(model, bins, equal_mass), ROW_METRICS.values()
-        parts = [
-            [one.confidence, one.correct, *(f(one) for f in measures)] for one in blocks(model)
-        ]
-        confidence, self.correct, *losses = map(np.concatenate, zip(*parts, strict=True))
-        self.losses = dict(zip(ROW_METRICS, losses, strict=True))
-        self.excess, self.bin = confidence - self.correct, binned.numbers(confidence)
-        self.has_zeros = bool((np.isneginf(model.logits) & ~model.masked).any())
-        share = grouping.row_shares(model)
-        self.share, self.group, self.groups = (
-            share,
-            group,
-            effective_count(np.bincount(group, share)),
-        )
+        binned, share, start = Bins(model, bins, equal_mass), grouping.row_shares(model), 0
+        self.correct, self.bin = np.empty(len(model), bool), np.empty(len(model), np.intp)
+        self.excess, self.if_calibrated = np.empty(len(model)), np.zeros(bins)
+        self.losses = {name: np.empty(len(model)) for name in ROW_METRICS}
+        for block in blocks(model):
+            part, p = slice(start, start := start + len(block.correct)), block.confidence
+            self.correct[part], self.excess[part] = block.correct, p - block.correct
+            self.bin[part] = binned.numbers(p)
+            np.add.at(self.if_calibrated, self.bin[part], share[part] ** 2 * p * (1 - p))
+            for name, metric in ROW_METRICS.items():
+                self.losses[name][part] = metric(block)
+        self.share, self.group, self.gaps = share, group, self._bin_gaps(share, group, bins)
+        self.has_zeros = np.any((model.logits == -np.inf) & ~model.masked)
+        self.groups = effective_count(np.bincount(group, share))
         self.one_more = max(1 / self.groups, share.max())  # a usual group, or the heaviest row
         self.errors = effective_errors(self.correct, share, group)
         self.accuracy_noise = standard_error(self.correct, share, group)
-        self.if_calibrated = np.bincount(self.bin, share**2 * confidence * (1 - confidence), bins)
-        self.gaps = self._bin_gaps(bins)
 
     def accuracy(self, level: float = 0.95) -> Interval:
         """Clopper and Pearson's interval, at these rows' effective sample size."""
@@ -148,15 +146,14 @@ class Sample:
         if_calibrated = ndtri((1 + level) / 2) * np.sqrt(self.if_calibrated.sum())
         return float(self.share @ gaps), max(seen, if_calibrated)
 
-    def _bin_gaps(self, bins: int) -> BinGaps:
-        number, gaps = self.bin, self.share * self.excess
-        if self.group.max() + 1 < len(gaps):  # a group's rows in one bin count as one
-            cell, cells = pd.factorize(self.group * bins + number)
+    def _bin_gaps(self, share: np.ndarray, group: np.ndarray, bins: int) -> BinGaps:
+        number, gaps = self.bin, share * self.excess
+        if group.max() + 1 < len(gaps):  # a group's rows in one bin count as one
+            cell, cells = pd.factorize(group * bins + number)
             number, gaps = cells % bins, np.bincount(cell, gaps)
         # A few rows that are all right show no noise, so take at least a calibrated model's.
         noise = np.sqrt(np.maximum(np.bincount(number, gaps**2, bins), self.if_calibrated))
-        share = np.bincount(self.bin, self.share, bins)
-        return BinGaps(share, np.bincount(number, gaps, bins), noise)
+        return BinGaps(np.bincount(self.bin, share, bins), np.bincount(number, gaps, bins), noise)
 
 
 def effective_errors(correct: np.ndarray, share: np.ndarray, group: np.ndarray) -> int:

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 import pbcl
 from benchmarks import coverage
@@ -215,3 +216,34 @@ def test_a_studys_differences_have_only_accuracys_bounds_where_errors_are_few():
     assert np.isfinite(table["high"]).to_dict() == {
         name: name == "accuracy" for name in table.index
     }
+
+
+def test_buckets_of_groups_cover_as_often_as_the_groups_do(small_world, monkeypatch):
+    of_groups = coverage.in_buckets(100, premises=2000, resamples=200)
+    monkeypatch.setattr("pbcl.analysis.bootstrap.MOST_GROUPS", 1000)
+    monkeypatch.setattr("pbcl.analysis.bootstrap.BUCKETS", 200)
+    of_buckets = coverage.in_buckets(100, premises=2000, resamples=200)
+    assert of_buckets.tolist() == pytest.approx(of_groups.tolist(), abs=0.04)
+
+
+def test_buckets_keep_a_group_whole_and_give_students_interval():
+    rows, again = random_predictions(0, 31_000, sharpness=2), np.repeat(np.arange(31_000), 3)
+    a = pbcl.Predictions(rows.logits[again], rows.labels[again], groups=again)
+    table = pbcl.compare(a, a.with_temperature(2))
+    assert "resamples of 5,000 random buckets of groups" in table.attrs["source"]
+    old, new = (
+        -np.log(one.probabilities[range(31_000), one.labels])
+        for one in (rows, rows.with_temperature(2))
+    )
+    student = stats.ttest_rel(new, old).confidence_interval()
+    ours = table.loc["nll", ["low", "high"]].tolist()
+    assert ours == pytest.approx(student, abs=0.06 * (student.high - student.low))
+
+
+def test_rows_that_differ_only_in_white_space_are_paired():
+    rows = random_predictions(0)
+    a, b = (
+        pbcl.Predictions(rows.logits, rows.labels, texts=[f"row{gap}{n}" for n in range(300)])
+        for gap in (" ", "\n ")
+    )
+    assert (pbcl.compare(a, b[::-1])["difference"] == 0).all()

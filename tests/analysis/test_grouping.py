@@ -1,6 +1,7 @@
 """Row weights, and groups of rows that depend on each other."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,6 +9,7 @@ from sklearn import metrics
 
 import pbcl
 from pbcl.analysis.calibration_methods import METHODS
+from pbcl.analysis.grouping import row_groups
 from tests.helpers import random_predictions
 
 
@@ -87,3 +89,28 @@ def test_any_column_groups_rows_as_a_premise_does(tmp_path):
     grouped, loose = pbcl.load_predictions(file, group="patient id"), pbcl.load_predictions(file)
     rules = [pbcl.fit_threshold(one, 0.2)["coverage"] for one in (by_premise, grouped, loose)]
     assert rules[0] == rules[1] < rules[2]
+
+
+def test_a_group_that_only_describes_rows_is_refused_by_name(tmp_path, command):
+    rows, file = random_predictions(0, 600, classes=2), tmp_path / "people.csv"
+    columns = {"label": rows.labels, "prob": rows.probabilities[:, 1]}
+    pd.DataFrame({"group": ["women", "men"] * 300} | columns).to_csv(file, index=False)
+    status, _, error = command("score", file, "--intervals")
+    assert status == 1 and "same `group`" in error and "give --columns group=." in error
+    assert command("score", file, "--intervals", "--columns", "group=")[0] == 0
+    with pytest.raises(ValueError, match="600 count as 2.*columns={'group': None}"):
+        pbcl.score_intervals(pbcl.load_predictions(file))
+
+
+def test_few_premises_are_not_blamed_on_a_column_group():
+    rows = random_predictions(0)
+    with pytest.raises(ValueError, match=r"here are 5 premises or groups\.$"):
+        pbcl.score_intervals(
+            pbcl.Predictions(rows.logits, rows.labels, premises=np.arange(300) % 5)
+        )
+
+
+def test_rows_with_a_blank_group_are_each_on_their_own():
+    rows = random_predictions(0, 6)
+    named = pbcl.Predictions(rows.logits, rows.labels, groups=["a b", "", "c", " a  b", " ", ""])
+    assert row_groups(named).tolist() == [0, 1, 2, 0, 3, 4]

@@ -100,3 +100,16 @@ def test_a_calibrated_model_is_seldom_called_miscalibrated(monkeypatch):
     monkeypatch.setattr(coverage, "MANY_PREMISES", 30_000)
     assert coverage.of_one_model(300, [200], factor=1)["called"].item() <= 0.07
     assert coverage.of_one_model(20, [2000], factor=1.5)["called"].item() == 1
+
+
+def test_the_finding_never_denies_what_an_interval_shows():
+    tables = [
+        pbcl.score_intervals(random_predictions(seed, 400, sharpness=1.2)) for seed in range(60)
+    ]
+    at_the_edge = 0
+    for table in tables:
+        shown = table.loc[["ece", "mce", "overconfidence"]]
+        excludes_0 = (shown["low"] > 0) | (shown["high"] < 0)
+        assert ("no more than chance" in table.attrs["finding"]) == (not excludes_0.any())
+        at_the_edge += "may be too sure" in table.attrs["finding"]
+    assert at_the_edge

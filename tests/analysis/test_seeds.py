@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import t
+from scipy.stats import t, ttest_1samp, zscore
 
 import pbcl
 from pbcl.analysis.comparison import differences
@@ -39,9 +39,13 @@ def test_counts_in_words():
     ]
 
 
-@pytest.mark.parametrize(("effect", "seeds"), [(1, 10), (-0.5, 34), (0.2, 199)])
-def test_without_noise_in_the_rows_the_plan_is_the_textbooks(effect, seeds):
-    assert seeds_for_power(row(0, seed_sd=1), effect) == seeds  # a one-sample t test at 80%
+@pytest.mark.parametrize("effect", [1.5, -0.5, 0.2])
+def test_without_noise_in_the_rows_the_count_is_where_a_t_test_first_rejects(effect):
+    def p_value(seeds):
+        return ttest_1samp(effect + zscore(np.arange(seeds), ddof=1), 0).pvalue
+
+    seeds = int(seeds_to_decide(row(effect, seed_sd=1)))
+    assert p_value(seeds) < 0.05 < p_value(seeds - 1)
 
 
 def test_the_plan_gives_its_power_when_rows_are_noisy_too():

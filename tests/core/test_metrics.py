@@ -1,4 +1,5 @@
 import os
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,6 @@ from torchmetrics.functional.classification import (
 )
 
 import pbcl
-from pbcl.analysis.confidence import confidence_ranges, extreme_confidence, risk_coverage
 from pbcl.classes import CLASSES
 from tests.helpers import marked, random_predictions
 
@@ -154,36 +154,47 @@ def test_equals_an_independent_implementation(real_data):
         assert [ours[name] for name in row.index] == pytest.approx(row.tolist(), abs=2e-6)
 
 
-def test_confidence_ranges():
-    predictions = marked("0.995-", "0.99-", "0.96+", "0.8-", "0.5+")
-    assert confidence_ranges(predictions)["rows"].tolist() == [1, 2, 0, 0, 2]
-    extreme = extreme_confidence(predictions)
-    assert (extreme["errors_above_99"], extreme["errors_above_95"]) == pytest.approx((1 / 3, 2 / 3))
+@pytest.mark.parametrize("kind", [np.array, torch.tensor, np.ndarray.tolist])
+def test_the_first_call_takes_arrays_tensors_and_lists(kind):
+    rows = random_predictions(0, sharpness=2)
+    logits, labels = kind(rows.logits.copy()), kind(rows.labels.copy())
+    assert pbcl.score(logits, labels) == pbcl.score(rows)
+    assert pbcl.score(logits, labels, 15) == pbcl.score(rows, 15) == pbcl.score(rows, bins=15)
+    assert pbcl.score(rows, 15) != pbcl.score(rows)
+    tables = pbcl.reliability(logits, labels, bins=4), pbcl.reliability(rows, np.int64(4))
+    pd.testing.assert_frame_equal(*tables)
+    assert pbcl.fit_temperature(logits, labels) == pbcl.fit_temperature(rows)
 
 
-def test_risk_and_coverage():
-    curve = risk_coverage(marked("0.95+", "0.9-", "0.7+", "0.5-")).set_index("threshold")
-    assert curve.loc[[0, 0.7, 0.9]].to_numpy() == pytest.approx(
-        np.array([[1, 0.5], [0.75, 1 / 3], [0.5, 0.5]])
-    )
-    assert np.isnan(curve.loc[0.99, "risk"])
+def test_the_first_call_refuses_probabilities_and_missing_labels():
+    rows = random_predictions(0)
+    with pytest.raises(ValueError, match="probabilities"):
+        pbcl.score(rows.probabilities, rows.labels)
+    with pytest.raises(ValueError, match="labels"):
+        pbcl.score(rows.logits)
 
 
-def test_compute_metrics_takes_batches_and_logs_names_that_trainer_minimises():
-    from transformers import EvalPrediction
-
-    rows = random_predictions(0, 30, sharpness=2)
-    whole = pbcl.compute_metrics(EvalPrediction(rows.logits, rows.labels))
-    assert whole["ece_loss"] == whole["ece"] == pbcl.score(rows)["ece"]
-    batches, labels = (np.split(one, [8, 16]) for one in (rows.logits, rows.labels))
-    for outputs in batches, [(batch, np.zeros(5)) for batch in batches]:
-        assert pbcl.compute_metrics(EvalPrediction(outputs, labels)) == whole
+@pytest.mark.parametrize("bins", [0, 2.5, 10_001])
+def test_bad_bins_are_named(bins):
+    with pytest.raises(ValueError, match="bins must be a whole number"):
+        pbcl.score(random_predictions(0), bins)
 
 
-@pytest.mark.parametrize("classes", [2, 3])
-def test_compute_metrics_refuses_what_is_not_logits(classes):
-    rows = random_predictions(0, 30, classes)
-    with pytest.raises(ValueError, match="class numbers.*needs the logits"):
-        pbcl.compute_metrics((rows.predicted, rows.labels))
-    with pytest.raises(ValueError, match="are probabilities.*Do not take the softmax"):
-        pbcl.compute_metrics((rows.probabilities, rows.labels))
+@pytest.mark.parametrize("equal_mass", [False, True])
+def test_the_size_of_the_blocks_changes_nothing(monkeypatch, equal_mass):
+    plain = random_predictions(0, sharpness=2)
+    rows = pbcl.Predictions(plain.logits, plain.labels, weights=np.arange(300) % 4)
+    options = {"equal_mass": equal_mass}
+    scores, table = pbcl.score(rows, **options), pbcl.reliability(rows, by_class=True, **options)
+    monkeypatch.setattr("pbcl.metrics.BLOCK_SCORES", 22)
+    assert pbcl.score(rows, **options) == pytest.approx(scores)
+    pd.testing.assert_frame_equal(pbcl.reliability(rows, by_class=True, **options), table)
+
+
+def test_scoring_takes_under_20_bytes_a_row_beyond_the_input():
+    rows = random_predictions(0, 1_000_000)
+    tracemalloc.start()
+    pbcl.score(rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20e6

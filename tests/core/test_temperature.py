@@ -27,8 +27,8 @@ def test_rows_without_a_best_temperature_are_refused(logits, labels, cause):
     rows = pbcl.Predictions(logits, labels)
     with pytest.raises(ValueError, match=cause):
         pbcl.fit_temperature(rows)
-    temperature, doubt = search_temperature(rows)
-    assert 0 < temperature < np.inf and cause in doubt
+    temperature, problem = search_temperature(rows)
+    assert 0 < temperature < np.inf and cause in problem
 
 
 def test_recovers_a_known_sharpness():
@@ -37,11 +37,9 @@ def test_recovers_a_known_sharpness():
 
 
 @pytest.mark.filterwarnings("error")
-def test_logits_that_overflow_get_one_message(tmp_path, command):
-    file = tmp_path / "scores.csv"
-    file.write_text("label,logit_x,logit_y\ny,1.5e308,-1.5e308\nx,1.5e308,-1.5e308\nx,0,3\n")
-    status, _, error = command("calibrate", file)
-    assert status != 0 and "too large" in error
+def test_logits_that_overflow_get_one_message():
+    with pytest.raises(ValueError, match="too large"):
+        pbcl.fit_temperature([[1.5e308, -1.5e308], [1.5e308, -1.5e308], [0, 3]], [1, 0, 0])
 
 
 @pytest.mark.filterwarnings("error")
