@@ -41,6 +41,9 @@ class GroupTotals:
         by_unit = sparse.csr_array([np.bincount(unit, rows.share * one) for one in summed])
         self.matrix = sparse.vstack([*by_bin, by_unit], format="csc")
         self.means, self.names = len(means), ["ece", "mce", *means, *extra]
+        self.observed = self.metrics(np.ones((self.units, 1)))[:, 0]
+        self.gaps, self.errors, self.groups = rows.gaps, rows.errors, rows.groups
+        self.nll_may_be_infinite = rows.has_zeros or np.inf in rows.losses["nll"]
 
     def metrics(self, counts: np.ndarray) -> np.ndarray:
         """[metrics, resamples], from how often each resample drew each unit."""

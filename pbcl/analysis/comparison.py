@@ -71,18 +71,18 @@ def compare(
     covers = f"The interval covers the rows and {seeds} seeds"
     if seeds == 1:
         table, covers = table.drop(columns=[*OF_SEEDS, "rows_shared"]), ROWS_ONLY
-    if scored.errors.max() < FEW_ERRORS:
+    if max(one.errors for one in scored.totals) < FEW_ERRORS:
         covers += f". Only accuracy has bounds: {TOO_FEW_ERRORS}"
-    if scored.unbounded.any():
+    if any(one.nll_may_be_infinite for one in scored.totals):
         covers += ". NLL is infinite, or may be, where a class is masked or has probability 0"
     names = [", ".join(dict.fromkeys(model.source for model in side)) for side in (of_a, of_b)]
-    drawn = "groups" if any(model.groups is not None for model in models) else "premises"
-    drawn = "rows" if group.max() + 1 == len(group) else drawn
-    drawn = f"random buckets of {drawn}" if scored.units <= group.max() else drawn
+    kind = "groups" if any(model.groups is not None for model in models) else "premises"
+    groups, units = group.max() + 1, scored.totals[0].units
+    kind = kind if groups < len(group) else "rows"
     table = Comparison(table)
     table.attrs["source"] = (
         f"A: {names[0]}. B: {names[1]}. {len(group):,} rows; {resamples:,} resamples of "
-        f"{scored.units:,} {drawn}. {covers}"
+        f"{units:,} {'random buckets of ' if units < groups else ''}{kind}. {covers}"
     )
     return table
 
@@ -111,19 +111,9 @@ class Resampled:
         seed: int,
         extra: Callable[[Predictions], Ratios] = lambda _: {},
     ) -> None:
-        unit, totals, facts = resampling_units(group, seed), [], []
-        for model in models:
-            rows = Sample(model, group, bins)
-            totals.append(GroupTotals(rows, unit, extra(model)))
-            facts.append((rows.gaps, rows.errors, rows.has_zeros or np.inf in rows.losses["nll"]))
-        self.gaps, errors, unbounded = zip(*facts, strict=True)
-        self.errors, self.unbounded = np.array(errors), np.array(unbounded)
-        self.models, self.groups, self.units = models, rows.groups, totals[0].units
-        self.metrics = pd.Index(totals[0].names, name="metric")
-        self.observed = np.array(
-            [one.metrics(np.ones(self.units)[:, None])[:, 0] for one in totals]
-        )
-        self.draws = resampled(totals, resamples, seed)
+        self.models, unit = models, resampling_units(group, seed)
+        self.totals = [GroupTotals(Sample(one, group, bins), unit, extra(one)) for one in models]
+        self.draws = resampled(self.totals, resamples, seed)
 
     @np.errstate(invalid="ignore")  # an infinite NLL gives NaN
     def differences(self, a: Sequence[int], b: Sequence[int]) -> pd.DataFrame:
@@ -131,30 +121,29 @@ class Resampled:
 
         On too few groups no metric has bounds, and on too few errors only accuracy has.
         """
-        a, b = list(a), list(b)
-        errors = self.errors[a + b].max()
-        changes = _change(self.observed[a], self.observed[b])
-        drawn = _change(self.draws[a], self.draws[b])
-        mean = changes.mean(axis=0)
-        ends = pd.DataFrame(drawn.mean(axis=0)).quantile([0.025, 0.975], axis=1).to_numpy()
-        table = pd.DataFrame({"difference": mean}, self.metrics)
-        table["a"], table["b"] = self.observed[a].mean(axis=0), self.observed[b].mean(axis=0)
+        of_a, of_b = ([self.totals[model] for model in side] for side in (a, b))
+        errors, groups = max(one.errors for one in of_a + of_b), of_a[0].groups
+        before, after = (np.array([one.observed for one in side]) for side in (of_a, of_b))
+        changes, drawn = _change(before, after), _change(self.draws[list(a)], self.draws[list(b)])
+        mean, metrics = changes.mean(axis=0), pd.Index(of_a[0].names, name="metric")
+        table = pd.DataFrame({"a": before.mean(0), "b": after.mean(0), "difference": mean}, metrics)
         table["seed_low"], table["seed_high"] = changes.min(axis=0), changes.max(axis=0)
         table["seed_sd"] = changes.std(axis=0, ddof=1) if len(a) > 1 else np.nan
+        ends = pd.DataFrame(drawn.mean(axis=0)).quantile([0.025, 0.975], axis=1).to_numpy()
         table["rows_low"], table["rows_high"] = ends + (_stretch_for(errors) - 1) * (ends - mean)
-        table = with_intervals(table, *([self.gaps[model] for model in side] for side in (a, b)))
+        table = with_intervals(table, [one.gaps for one in of_a], [one.gaps for one in of_b])
         if _may_hide_changed_answers(*([self.models[model] for model in side] for side in (a, b))):
             # Resamples cannot draw a change that was not seen, so allow for two groups each way.
             change, low, high = table.loc["accuracy", ["difference", "low", "high"]]
-            below, above = np.hypot([change - low, high - change], 2 * Z / self.groups)
+            below, above = np.hypot([change - low, high - change], 2 * Z / groups)
             table.loc["accuracy", ["low", "high"]] = change - below, change + above
         # One label at probability 0 makes NLL infinite, whether or not these rows hold one.
         change, low, high = table.loc["nll", ["difference", "low", "high"]]
         low, high = (change, change) if np.isinf(change) else (low, high)
-        table.loc["nll", "low"] = -np.inf if self.unbounded[a].any() else low
-        table.loc["nll", "high"] = np.inf if self.unbounded[b].any() else high
+        table.loc["nll", "low"] = -np.inf if any(one.nll_may_be_infinite for one in of_a) else low
+        table.loc["nll", "high"] = np.inf if any(one.nll_may_be_infinite for one in of_b) else high
         lacks_errors = (table.index != "accuracy") & (errors < FEW_ERRORS)
-        lacks_bounds = table["a"].notna() & (lacks_errors | (round(self.groups) < FEWEST_GROUPS))
+        lacks_bounds = table["a"].notna() & (lacks_errors | (round(groups) < FEWEST_GROUPS))
         table.loc[lacks_bounds, ["low", "high"]] = -np.inf, np.inf
         return table.assign(rows_shared=shared_by_seeds(drawn) if len(a) > 1 else np.nan)
 
@@ -167,21 +156,15 @@ def with_intervals(
     below = (change - table["rows_low"]).clip(lower=0)
     above = (table["rows_high"] - change).clip(lower=0)
     half = (table.loc["ece", "rows_high"] - table.loc["ece", "rows_low"]) / 2
-    below["ece"], above["ece"] = _ece_reach(change["ece"], half, of_a, of_b)
+    # ECE is biased upwards, so each end allows for the bias of one side. But two ECEs cannot
+    # differ by more than their bins' gaps do, so like models get no allowance.
+    bias_a, bias_b = (np.mean([gaps.bias() for gaps in side]) for side in (of_a, of_b))
+    furthest = np.mean([np.abs(b.gap - a.gap).sum() for a, b in zip(of_a, of_b, strict=True)])
+    below["ece"] = half + np.clip(furthest + change["ece"], 0, bias_b)
+    above["ece"] = half + np.clip(furthest - change["ece"], 0, bias_a)
     of_seeds = seed_half_width(table["seed_sd"], len(of_a)) if len(of_a) > 1 else 0
     low, high = change - np.hypot(below, of_seeds), change + np.hypot(above, of_seeds)
     return table.assign(low=low, high=high)[COLUMNS]
-
-
-def _ece_reach(
-    change: float, half: float, of_a: Sequence[BinGaps], of_b: Sequence[BinGaps]
-) -> tuple[float, float]:
-    """How far below and above `change` the rows' interval reaches, allowing for ECE's bias."""
-    bias_a, bias_b = (np.mean([gaps.bias() for gaps in side]) for side in (of_a, of_b))
-    # Two ECEs cannot differ by more than their bins' gaps do, so like models get no allowance.
-    furthest = np.mean([np.abs(b.gap - a.gap).sum() for a, b in zip(of_a, of_b, strict=True)])
-    room_below, room_above = max(furthest + change, 0), max(furthest - change, 0)
-    return half + min(bias_b, room_below), half + min(bias_a, room_above)
 
 
 def _stretch_for(errors: int) -> float:

@@ -60,7 +60,7 @@ def far_off_class(rows: Predictions) -> str:
 def _far_off(rows: Predictions) -> dict[int, tuple[float, float]]:
     """The mean probability and the share of each class in which they differ, clearly and widely."""
     total = len(rows) if rows.weights is None else rows.weights.sum()
-    expected = sum(block.probabilities @ block.weights for block in blocks(rows)) / total
+    expected = np.sum([one.probabilities @ one.weights for one in blocks(rows)], axis=0) / total
     seen = np.bincount(rows.labels, rows.weights, len(rows.classes)) / total
     gap, lower = abs(expected - seen), np.minimum(expected, seen)
     if not len(wide := np.flatnonzero((gap >= FAR_GAP) | (lower + gap >= FAR_FACTOR * lower))):

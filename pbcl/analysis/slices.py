@@ -48,11 +48,9 @@ def score_slices(
     100 rows is marked `too_small`: its ECE is mostly noise. Read each `ece` beside its `ece_floor`.
     """
     predictions = as_predictions(predictions)
-    scores = {
-        name: score(rows, bins=bins, equal_mass=equal_mass)
-        for name, rows in slice_rows(predictions, by)
-    }
-    table = pd.DataFrame(scores.values(), pd.Index(list(scores), name="slice"))
+    slices = dict(slice_rows(predictions, by))
+    scores = [score(rows, bins=bins, equal_mass=equal_mass) for rows in slices.values()]
+    table = pd.DataFrame(scores, pd.Index(list(slices), name="slice"))
     table = table.drop(columns="dropped").fillna(0)  # only some slices count impossible labels
     table["too_small"] = table["rows"] < FEW_ROWS
     table.attrs["source"] = predictions.source
@@ -80,10 +78,7 @@ def slice_rows(
     except TypeError:
         raise InputError("The values to slice by must be single names or numbers.") from None
     if count > MAX_SLICES:
-        raise InputError(
-            f"{count:,} different values are too many to slice by. Group them into at most "
-            f"{MAX_SLICES:,}."
-        )
+        raise InputError(f"{count:,} different values are too many slices: at most {MAX_SLICES:,}.")
     for name, rows in slices:
         if predictions.weights is None or predictions.weights[rows.index].any():
             yield name, predictions[rows.index]

@@ -3,12 +3,13 @@
 import io
 import socket
 from functools import cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 from pbcl.data.hub import download_failure, offline
 from pbcl.errors import notice
 
-# Behind a proxy NLTK's downloader refuses, so the cure that needs no download comes first.
+# Behind a proxy NLTK's downloader refuses, so the fix that needs no download comes first.
 REMEDY = (
     "set NLTK_DATA to a folder that holds corpora/wordnet.zip, "
     "or run `python -m nltk.downloader wordnet` where NLTK may download"
@@ -65,22 +66,16 @@ def look_up(word: str) -> Entry:
     wordnet = load_wordnet()
     bases = {pos: wordnet.morphy(word, pos) for pos in "nvar"}
     # A word's lemmas come commonest sense first, within each part of speech.
-    lemmas = {pos: wordnet.lemmas(base, pos) for pos, base in bases.items() if base}
-    lemmas = {pos: found for pos, found in lemmas.items() if found}
+    found = {pos: base and wordnet.lemmas(base, pos) for pos, base in bases.items()}
+    lemmas = {pos: some for pos, some in found.items() if some}
     usual = max(lemmas, key=lambda pos: lemmas[pos][0].count(), default=None)
     senses = [lemmas[usual][0].synset()] if usual in ("n", "v") else []
-    ancestors = {
-        above for sense in senses for path in sense.hypernym_paths() for above in path[:-1]
-    }
+    paths = chain(*(sense.hypernym_paths() for sense in senses))
+    antonyms = chain(*(lemma.antonyms() for lemma in chain(*lemmas.values())))
     return Entry(
         lemmas=frozenset([word, *filter(None, bases.values())]),
-        antonyms=frozenset(
-            antonym.name()
-            for found in lemmas.values()
-            for lemma in found
-            for antonym in lemma.antonyms()
-        ),
+        antonyms=frozenset(antonym.name() for antonym in antonyms),
         senses=frozenset(sense.name() for sense in senses),
-        ancestors=frozenset(above.name() for above in ancestors),
+        ancestors=frozenset(above.name() for path in paths for above in path[:-1]),
         is_modifier=usual in ("a", "r"),
     )
