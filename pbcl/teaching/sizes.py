@@ -14,19 +14,22 @@ from pbcl.teaching.output import say
 from pbcl.training.recipe import Recipe
 
 SIZES = ("laptop", "colab", "paper")
+NOTE = "chapters/baseline-size.txt"
 # For a rough forecast only. On a GPU, so small a model waits for Python and not for arithmetic.
-CPU_STEP_SECONDS, GPU_STEP_SECONDS = 1.1, 0.04
+CPU_STEP_SECONDS, GPU_STEP_SECONDS = 0.6, 0.04
 
 
 def chosen_size(setting: str | None) -> str:
-    """A named size, or else PBCL_SIZE. Then `None` keeps the last choice, and "auto" makes one."""
-    note = runs_home() / "chapters" / "size.txt"
-    last = note.read_text("utf-8") if note.exists() else None
-    size = _size(setting, (setting is None and last) or ("colab" if has_cuda() else "laptop"))
-    if size != last:
-        with atomically(note) as draft:
-            draft.write_text(size, "utf-8")
-    return size
+    """A named size, or else PBCL_SIZE. Then `None` follows Chapter 2, and "auto" the hardware."""
+    note = runs_home() / NOTE
+    last = note.read_text("utf-8") if setting is None and note.exists() else None
+    return _size(setting, last or ("colab" if has_cuda() else "laptop"))
+
+
+def remember_size(size: str) -> None:
+    """Called once Chapter 2 has its baseline, so that a size that was only tried does not stick."""
+    with atomically(runs_home() / NOTE) as draft:
+        draft.write_text(size, "utf-8")
 
 
 def replication_profile(setting: str) -> str:
@@ -44,12 +47,11 @@ def replication_profile(setting: str) -> str:
         )
         return "smoke"
     rows = min(available, PROFILES[size].rows.get("train", available))
-    time = forecast(rows, PAPER_ARMS)
-    say(f"The size is **{size}**, with {rows:,} training rows. One seed takes {time}.")
+    say(f"The size is **{size}**, with {rows:,} training rows. One seed takes {forecast(rows)}.")
     return size
 
 
-def forecast(rows: int, arms: Sequence[str]) -> str:
+def forecast(rows: int, arms: Sequence[str] = PAPER_ARMS) -> str:
     """How long it takes to train these arms."""
     step, where = (GPU_STEP_SECONDS, "a GPU") if has_cuda() else (CPU_STEP_SECONDS, "two CPU cores")
     steps = sum(ARMS[arm].epochs for arm in arms) * rows / Recipe.batch_size
