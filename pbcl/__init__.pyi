@@ -12,10 +12,10 @@ from .analysis.thresholds import fit_conformal as fit_conformal
 from .analysis.thresholds import fit_threshold as fit_threshold
 from .bundling import bundle as bundle
 from .bundling import bundle_batches as bundle_batches
+from .data.copies import apply_calibrator as apply_calibrator
+from .data.copies import apply_temperature as apply_temperature
 from .data.pairs import describe_pairs as describe_pairs
 from .data.pairs import load_pairs as load_pairs
-from .data.prediction_files import apply_calibrator as apply_calibrator
-from .data.prediction_files import apply_temperature as apply_temperature
 from .data.prediction_files import load_predictions as load_predictions
 from .data.prediction_files import save_predictions as save_predictions
 from .loss import BundleLoss as BundleLoss

@@ -1,26 +1,23 @@
-"""Scores and labels as people hold them in Python, made into logits and column numbers."""
+"""Scores as people hold them in Python, made into logits."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from pbcl.classes import NO_LABEL, TWO_CLASSES, nli_class, nli_order
 from pbcl.errors import InputError, RowError, option, quoted
 
+KINDS = LOGITS, PROBABILITIES = ("logits", "probabilities")
 MAX_LOGIT = 1e100  # far below where differences overflow
-STANDS_FOR_INFINITY = -1e25  # such as a float's lowest value, or the -1e30 of older files
-EXACT_ZERO = 1e-12  # the probability of a 0 among scores that show no rounding
-ROWS_THAT_SHOW_ROUNDING = 20
+STANDS_FOR_INFINITY = -1e25  # such as a float's lowest value
+HIGHEST_PLACEHOLDER = -999
 COARSEST_STEP = 0.1
 
 
 def as_array(values: Any) -> np.ndarray:
     if hasattr(values, "detach"):  # a torch tensor, perhaps on a GPU or in bfloat16
         values = values.detach().cpu()
-        values = values.double() if values.is_floating_point() else values
-        return values.numpy()
+        is_narrow = values.is_floating_point() and values.element_size() < 4
+        return (values.float() if is_narrow else values).numpy()
     return np.asarray(values)
 
 
@@ -44,6 +41,26 @@ def log_softmax(logits: np.ndarray, axis: int = 1) -> np.ndarray:
     return shifted - np.log(np.exp(shifted).sum(axis=axis, keepdims=True))
 
 
+def logits_and_zeros(
+    scores: np.ndarray, kind: str | None, mask: float | None
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Scores of the declared kind as logits, and which of them were a probability of 0, if any."""
+    if kind not in (None, *KINDS):
+        raise InputError(f"{option('kind')} is {' or '.join(KINDS)}, not {quoted(kind)}.")
+    if mask is not None:
+        scores = np.where(scores == mask, -np.inf, scores)
+    if kind == PROBABILITIES:
+        return _of_probabilities(scores.astype(np.float64))
+    if kind is None and could_be_probabilities(scores):
+        raise undeclared_kind()
+    if is_one_a_row(scores):
+        scores = np.column_stack([np.zeros(len(scores)), scores])
+    logits = logit_matrix(scores)
+    if mask is None:
+        _refuse_placeholder(logits)
+    return logits, None
+
+
 def logit_matrix(scores: Any) -> np.ndarray:
     """`[rows, classes]` of numbers that can be computed with, and -inf for each mask."""
     matrix = as_floats(scores)
@@ -64,101 +81,57 @@ def logit_matrix(scores: Any) -> np.ndarray:
     return wide
 
 
-def rounding_allowance(classes: int) -> float:
-    """How far from 1 probabilities may sum: two decimals move each by up to 0.005."""
-    return float(np.clip(0.005 * classes, 0.02, 0.1)) + 1e-9
-
-
-def logits_of_probabilities(probabilities: np.ndarray) -> np.ndarray:
-    """Logits whose softmax is `probabilities`, scaled to sum to 1. A -inf stays a mask."""
-    matrix = probabilities.astype(np.float64)
-    if is_one_a_row(matrix):
-        matrix = np.column_stack([np.clip(1 - matrix, 0, 1), matrix])
-    is_masked = np.isneginf(logit_matrix(matrix))
-    matrix[is_masked] = 0
-    allowance = rounding_allowance(matrix.shape[1])
-    if len(outside := np.argwhere((matrix < 0) | (matrix > 1 + allowance))):
-        row, column = outside[0]
-        cause = f"the probability {matrix[row, column]:g} is not between 0 and 1."
-        raise RowError(
-            int(row), f"{cause} Divide percentages by 100; for logits, give {option('kind')}."
-        )
-    sums = matrix.sum(axis=1)
-    if (off := np.abs(sums - 1) > allowance).any():
-        row = int(off.argmax())
-        raise RowError(row, f"the probabilities sum to {sums[row]:.4g}, not 1.")
-    if (is_zero := matrix == 0).any():
-        matrix = np.where(is_zero, _worth_of_a_zero(matrix, is_zero & ~is_masked), matrix)
-    return np.where(is_masked, -np.inf, np.log(matrix))
-
-
-def _worth_of_a_zero(probabilities: np.ndarray, is_zero: np.ndarray) -> np.ndarray | float:
-    """A 0 means "under the rounding", whose step is the least probability that is not 0.
-
-    A row's zeros share a third of a step. That keeps a calibrated model's temperature near 1.
-    """
-    step = probabilities.min(where=probabilities > 0, initial=1)
-    if len(probabilities) < ROWS_THAT_SHOW_ROUNDING or step == 1:
-        return min(step, EXACT_ZERO)
-    zeros = is_zero.sum(axis=1, keepdims=True).clip(min=1)
-    return np.maximum(min(step, COARSEST_STEP) / 3 / zeros, np.finfo(float).smallest_subnormal)
-
-
-def has_two_way_labels(labels: np.ndarray, classes: Sequence[Any]) -> bool:
-    """Whether a three-class NLI model meets labels that only say entailed or not."""
-    if labels.dtype.kind not in "OU" or not nli_order(classes):
+def could_be_probabilities(scores: np.ndarray) -> bool:
+    """Whether every row is one. A few rows of nothing but 0 and 1 are typed-in logits."""
+    if not (scores.size and scores.ndim and scores.min() >= 0 and scores.max() <= 1.1):
         return False
-    return TWO_CLASSES[1] in map(nli_class, pd.unique(labels.ravel()))
+    rows = scores.reshape(len(scores), -1)
+    if len(rows) < 20 and np.isin(rows, (0, 1)).all():
+        return False
+    return rows.shape[1] == 1 or not _misses_1(rows).any()
 
 
-def label_columns(labels: np.ndarray, classes: Sequence[Any], rows: int) -> np.ndarray:
-    """Each label's column, or -1 for a row without a label."""
-    if labels.shape == (rows, len(classes)):
-        return _one_hot(labels)
-    if labels.shape not in ((rows,), (rows, 1)):
-        raise InputError(f"There are {rows:,} rows, but labels has the shape {list(labels.shape)}.")
-    # Among names, NaN is how pandas spells a missing one. Among numbers it is a fault.
-    which, distinct = pd.factorize(labels.ravel(), use_na_sentinel=labels.dtype == object)
-    values = distinct.tolist()
-    column_of = _label_meanings(values, classes)
-    for number, label in enumerate(values):
-        if label not in column_of:
-            raise RowError(int((which == number).argmax()), _stray_label(label, classes))
-    return np.array([*(column_of[label] for label in values), -1], dtype=np.int64)[which]
+def undeclared_kind() -> InputError:
+    return InputError(
+        "the scores lie between 0 and 1, so they could be of either kind. Declare "
+        f"{option('kind', PROBABILITIES)} or {option('kind', LOGITS)}."
+    )
 
 
-def _label_meanings(labels: list[Any], classes: Sequence[Any]) -> dict[Any, int]:
-    meanings: dict[Any, int] = dict.fromkeys([*NO_LABEL, *map(str, NO_LABEL)], -1)
-    numbers: Sequence[Any] = range(len(classes))
-    # Text classes are never matched with numbers, so that the `labels` and `classes` of
-    # predictions make the same predictions again.
-    if not any(isinstance(name, str) for name in classes) and set(labels) & set(classes):
-        numbers = classes
-    meanings |= {number: column for column, number in enumerate(numbers)}
-    if order := nli_order(classes) or nli_order(classes, TWO_CLASSES):
-        meanings |= {
-            label: column for label in labels if (column := nli_column(label, order)) is not None
-        }
-    return meanings | {str(name): column for column, name in enumerate(classes)}
+def _misses_1(probabilities: np.ndarray) -> np.ndarray:
+    """Whether each row's sum is further from 1 than rounding to two decimals explains."""
+    allowance = np.clip(0.005 * probabilities.shape[1], 0.02, 0.1) + 1e-9
+    return np.abs(probabilities.sum(axis=1) - 1) > allowance
 
 
-def nli_column(label: object, order: Sequence[str]) -> int | None:
-    """The column of an NLI label in any spelling. Of two classes, neutral is non-entailment."""
-    meant = nli_class(label)
-    if meant and meant not in order:
-        meant = TWO_CLASSES[1]
-    return order.index(meant) if meant in order else None
+def _of_probabilities(given: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    if is_one_a_row(given):
+        given = np.column_stack([np.clip(1 - given, 0, 1), given])
+    is_masked = np.isneginf(logit_matrix(given))
+    given[is_masked] = 0
+    if (outside := (given < 0) | (given > 1.02)).any():
+        row, column = np.argwhere(outside)[0]
+        cause = f"the probability {given[row, column]:g} is not between 0 and 1."
+        fix = f"Divide percentages by 100; for logits, give {option('kind')}."
+        raise RowError(int(row), f"{cause} {fix}")
+    if (is_off := _misses_1(given)).any():
+        total = given[row := int(is_off.argmax())].sum()
+        raise RowError(row, f"the probabilities sum to {total:.4g}, not 1. Give one a class.")
+    is_zero = (given == 0) & ~is_masked
+    with np.errstate(divide="ignore"):
+        return np.log(given), is_zero if is_zero.any() else None
 
 
-def _stray_label(label: object, classes: Sequence[Any]) -> str:
-    expected = f"one of the classes {quoted(', '.join(map(str, classes)))}"
-    if not isinstance(label, str) and all(isinstance(name, str) for name in classes):
-        expected = f"a whole number from 0 to {len(classes) - 1}"
-    return f"the label {quoted(label)} is not {expected}. To leave a row out, label it -100."
-
-
-def _one_hot(labels: np.ndarray) -> np.ndarray:
-    is_one_hot = np.isin(labels, (0, 1)).all(axis=1) & ((labels == 1).sum(axis=1) == 1)
-    if not is_one_hot.all():
-        raise RowError(int(is_one_hot.argmin()), "the labels are not one 1 among 0s.")
-    return (labels == 1).argmax(axis=1)
+def _refuse_placeholder(logits: np.ndarray) -> None:
+    """An API's -9999 is no measurement, and taken for one it would ruin every fit."""
+    if float(logits.min()) > HIGHEST_PLACEHOLDER:
+        return
+    finite = logits[np.isfinite(logits)]
+    lowest = float(finite.min())
+    others = np.abs(finite[finite > lowest])
+    if lowest <= HIGHEST_PLACEHOLDER and others.size and others.max() < -lowest / 10:
+        value = int(lowest) if lowest.is_integer() else lowest
+        raise InputError(
+            f"the score {value} lies far below all others. If it rules a class out, declare "
+            f"{option('mask', value)}; if it is a real logit, {option('mask', -np.inf)}."
+        )

@@ -9,9 +9,6 @@ from pbcl.errors import InputError, option, quoted
 CLASSES = ("entailment", "neutral", "contradiction")
 NON_ENTAILMENT = "non-entailment"  # HANS does not tell neutral from contradiction
 TWO_CLASSES = (CLASSES[0], NON_ENTAILMENT)
-NO_LABEL = (-1, -100)  # the hub's data sets use the first, and torch's losses ignore the second
-UNLABELLED = frozenset({"", "-", *map(str, NO_LABEL)})
-LABEL_COLUMNS = ("label", "labels", "label_ids", "gold_label", "gold")
 
 _DECORATED_NUMBER = re.compile(r"\+\d{1,9}|[-+]?\d{1,9}(\.\d*|(\.\d*)?e[-+]\d\d)")
 _NLI_SPELLINGS = {
@@ -61,7 +58,7 @@ def usual_spelling(name: object) -> str:
     return nli_class(name) or class_name(name).removeprefix("label_")
 
 
-def numbered(classes: Sequence[str]) -> bool:
+def numbered(classes: Iterable[object]) -> bool:
     """Whether the names are only numbers, such as `0` or `LABEL_0`."""
     return all(usual_spelling(name).isdecimal() for name in classes)
 

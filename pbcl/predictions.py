@@ -4,19 +4,25 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterable, Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pbcl import arrays, misreadings
-from pbcl.arrays import as_array, as_floats, log_softmax, logit_matrix
+from pbcl.arrays import (
+    as_array,
+    as_floats,
+    is_one_a_row,
+    log_softmax,
+    logit_matrix,
+    logits_and_zeros,
+)
 from pbcl.classes import CLASSES, TWO_CLASSES, nli_order, plain
 from pbcl.errors import InputError, RowError, option, quoted
+from pbcl.labels import Order, check_order, match_labels, refuse_ranked, refuse_two_of_three
 
 NOT_GIVEN: Any = ...
-KINDS = ("logits", "probabilities")
 OUTCOMES = ("wrong", "correct")  # the classes of a confidence in one's own answer
 IN_SAMPLE = "calibrator_fitted_on_row"  # a column of `extra`
 WEIGHTS = "sample_weight"
@@ -29,12 +35,14 @@ TEXT_COLUMNS = {
     "texts": "text",
     "groups": "group",
 }
+_BY_ROW = ("logits", "three_way", "_zeros", "_labels", "weights", *TEXT_COLUMNS)
 
 
 class Predictions:
     """The logits of one classifier, and the labels of its rows.
 
-    Input that could mean two things is refused, and the message names the argument that settles it.
+    It never changes: `replace`, `with_temperature` and indexing return new ones. Input that could
+    mean two things is refused, and the message names the argument that settles it.
 
     Args:
         logits: `[rows, classes]`. -inf rules a class out. One number a row is the log-odds of the
@@ -59,9 +67,22 @@ class Predictions:
         source: Where the predictions came from, for captions.
     """
 
-    confidence_only = False
+    logits: np.ndarray
+    classes: tuple[str, ...]
+    premises: np.ndarray | None = None
+    hypotheses: np.ndarray | None = None
+    texts: np.ndarray | None = None
+    ids: np.ndarray | None = None
+    groups: np.ndarray | None = None
+    weights: np.ndarray | None = None
+    extra: pd.DataFrame | None = None
     three_way: np.ndarray | None = None
-    reading = ""  # how a file was understood, in one line
+    confidence_only: bool = False
+    source: str = ""
+    reading: str = ""  # how a file was understood, in one line
+    dropped: int = 0
+    _labels: np.ndarray | None = None
+    _zeros: np.ndarray | None = None  # which of the model's scores were a probability of 0
 
     def __init__(
         self,
@@ -80,32 +101,21 @@ class Predictions:
         extra: pd.DataFrame | None = None,
         source: str = "",
     ) -> None:
-        if _is_trainers(output := cast(Any, logits)):
+        output: Any = logits
+        if _is_trainers(output):
             logits, labels = output.predictions, output.label_ids if labels is NOT_GIVEN else labels
         if labels is NOT_GIVEN:
             raise InputError("Give Predictions(logits, labels), with None if there are no labels.")
-        scores = as_floats(logits)
-        self.logits: np.ndarray = as_logits(scores, kind, mask)
-        rows, columns = self.logits.shape
-        given = list(map(str, range(columns)) if classes is None else classes)
-        self.classes = tuple(map(str, given))
-        if not columns == len(self.classes) == len(set(self.classes)):
-            raise InputError(f"{columns} columns need {columns} different names: {self.classes}.")
-        self.premises = _texts("premises", premises, rows)
-        self.hypotheses = _texts("hypotheses", hypotheses, rows)
-        self.texts = _texts("texts", texts, rows)
-        self.ids = _texts("ids", ids, rows)
-        self.groups = _texts("groups", groups, rows)
-        self.weights = None if weights is None else _weights(weights, rows)
-        self.extra = _extra(extra, rows)
-        self.source, self.dropped = source, 0
-        self._labels: np.ndarray | None = None
+        matrix, zeros = logits_and_zeros(as_floats(logits), kind, mask)
+        count = matrix.shape[1]
+        given = list(map(str, range(count)) if classes is None else classes)
+        if not count == len(given) == len(set(names := tuple(map(str, given)))):
+            raise InputError(f"{count} columns need {count} different names: {quoted(given)}.")
+        self._set(logits=matrix, classes=names, _zeros=zeros, source=source)
+        known = {"premises": premises, "hypotheses": hypotheses, "texts": texts, "ids": ids}
+        self._set(**_checked(len(self), **known, groups=groups, weights=weights, extra=extra))
         if labels is not None:
-            self._take_labels(as_array(labels), given, is_declared=classes is not None)
-        # Rows that are all alike were typed, and come from no model that could have sorted them.
-        if classes is None and self.labelled and (self.logits != self.logits[0]).any():
-            cure = "use Predictions.from_confidence"
-            misreadings.refuse_scores_of_own_answers(self, arrays.is_one_a_row(scores), cure)
+            self._take_labels(labels, given, is_declared=classes is not None)
 
     @classmethod
     def from_probabilities(
@@ -115,7 +125,7 @@ class Predictions:
         classes: Sequence[Any] | None = None,
         **others: Any,
     ) -> Predictions:
-        """The same from probabilities, which may be rounded: a 0 means "under the rounding".
+        """The same from probabilities, which are measured as given: a 0 has the logit -inf.
 
         One number a row is the probability of the second of two classes.
         """
@@ -130,11 +140,10 @@ class Predictions:
         The two classes are `wrong` and `correct`, and the second is predicted on every row,
         however low its confidence. `confidence_only` is true. NLL and Brier are those of the two.
         """
-        if not arrays.is_one_a_row(scores := as_floats(confidence)):
+        if not is_one_a_row(scores := as_floats(confidence)):
             raise InputError(f"This needs one confidence a row, not {list(scores.shape)}.")
-        made = cls.from_probabilities(scores, correct, OUTCOMES, **others)
-        made.confidence_only = True
-        return made
+        others.setdefault("kind", "probabilities")
+        return cls(scores, correct, OUTCOMES, **others)._set(confidence_only=True)
 
     @property
     def labelled(self) -> bool:
@@ -150,9 +159,22 @@ class Predictions:
         return self._labels
 
     @property
+    def scores(self) -> np.ndarray:
+        """The logits as the model gave them: `three_way` if there is one, else `logits`."""
+        return self.logits if self.three_way is None else self.three_way
+
+    @property
+    def masked_scores(self) -> np.ndarray:
+        """Which `scores` rule their class out. Any other -inf is a probability of 0."""
+        return np.isneginf(self.scores) & (True if self._zeros is None else ~self._zeros)
+
+    @property
     def masked(self) -> np.ndarray:
-        """Which scores rule their class out. Any other logit of -inf is a probability of 0."""
-        return np.isneginf(self.logits)
+        """The same for `logits`."""
+        masked = self.masked_scores
+        if self.three_way is None:
+            return masked
+        return np.column_stack([masked[:, 0], masked[:, 1:].all(axis=1)])
 
     @property
     def probabilities(self) -> np.ndarray:
@@ -222,29 +244,28 @@ class Predictions:
         frame.attrs["source"] = self.source
         return frame
 
-    def with_logits(self, logits: ArrayLike, change: str) -> Predictions:
+    def replace(self, **changes: Any) -> Predictions:
+        """The same predictions with another `source`, `groups`, `weights`, `extra` or texts."""
+        return copy.copy(self)._set(**_checked(len(self), **changes))
+
+    def with_logits(self, logits: ArrayLike, change: str = "") -> Predictions:
         """The same rows with other logits, or another `three_way`. `change` joins `source`."""
-        changed = copy.copy(self)
-        changed.logits, changed.three_way = logit_matrix(logits), None
-        if self.three_way is not None and changed.logits.shape == self.three_way.shape:
-            changed._merge_into_two(CLASSES)
-        if changed.logits.shape != self.logits.shape:
+        matrix, source = logit_matrix(logits), ", ".join(filter(None, [self.source, change]))
+        changed = copy.copy(self)._set(logits=matrix, three_way=None, source=source)
+        if matrix.shape == self.scores.shape:
+            return changed if self.three_way is None else changed._merged_into_two(CLASSES)
+        if matrix.shape != self.logits.shape:
             raise InputError(f"The new logits need the shape {list(self.logits.shape)}.")
-        changed.source = f"{self.source}, {change}".removeprefix(", ")
-        return changed
+        return changed._set(_zeros=None)
 
     def with_temperature(self, temperature: float) -> Predictions:
         """The same rows with every logit divided by `temperature`."""
-        logits = self.logits if self.three_way is None else self.three_way
-        scaled = logits.astype(np.float64) / valid_temperature(temperature)
+        scaled = self.scores.astype(np.float64) / valid_temperature(temperature)
         return self.with_logits(scaled, f"temperature {temperature:.3g}")
 
     def __getitem__(self, rows: ArrayLike | slice) -> Predictions:
         """Some of the rows, by a boolean mask, row numbers or a slice."""
-        part = copy.copy(self)
-        part._keep(_row_numbers(rows, len(self)))
-        part.dropped = 0
-        return part
+        return copy.copy(self)._keep(_row_numbers(rows, len(self)))._set(dropped=0)
 
     def __len__(self) -> int:
         return len(self.logits)
@@ -252,45 +273,50 @@ class Predictions:
     def __repr__(self) -> str:
         return f"<Predictions: {len(self):,} rows, {len(self.classes)} classes, {self.source!r}>"
 
-    def _take_labels(self, labels: np.ndarray, classes: list[Any], is_declared: bool) -> None:
-        if arrays.has_two_way_labels(labels, classes):
-            self._merge_into_two(nli_order(classes) or ())
-            classes = list(TWO_CLASSES)
-        self._labels = arrays.label_columns(labels, classes, len(self))
-        counts_columns = labels.dtype.kind in "biuf" and isinstance(classes[0], str)
-        if dropped := int((self._labels == -1).sum()):
-            if dropped == len(self):
-                raise InputError("There are no rows with a label.")
-            signed = misreadings.signed_labels(count := len(classes))
-            if counts_columns and not nli_order(classes) and set(np.unique(labels)) == set(signed):
-                cures = option("classes", signed), option("classes", list(range(count)))
-                raise misreadings.minus_one_in_doubt(count, *cures)
-            self._keep(np.flatnonzero(self._labels != -1))
-            self.dropped = dropped
-        may_be_nli = counts_columns and (not is_declared or nli_order(classes))
-        if may_be_nli and misreadings.lacks_third_class(self.logits, self.labels, third=2):
-            raise InputError(
-                "there are three classes, but the labels are only 0 and 1. If they say entailed or "
-                f"not, write them as entailment and not_entailment, and name the "
-                f"{option('classes')}. If they "
-                f"count the columns, declare {option('classes', [0, 1, 2])}."
-            )
+    def _set(self, **values: Any) -> Predictions:
+        """Only for one that is still being made."""
+        for name, value in values.items():
+            if isinstance(value, np.ndarray):
+                value = value.view()
+                value.flags.writeable = False
+            vars(self)[name] = value
+        return self
+
+    def _take_labels(self, labels: Any, classes: list[Any], is_declared: bool) -> None:
+        form = (
+            f"Name the columns in their order with {option('classes', ['NAME', '...'])}, by the "
+            "names or numbers that the labels use. A row labelled -100 is left out."
+        )
+        order = Order(classes, range(len(classes)), form, is_declared)
+        match = match_labels(_one_label_a_row(labels, len(self), classes), order)
+        self._set(_labels=match.columns, dropped=int((match.columns < 0).sum()))
+        if self.dropped == len(self):
+            raise InputError("There are no rows with a label.")
+        if self.dropped:
+            self._keep(np.flatnonzero(match.columns >= 0))
+        if match.is_two_way:
+            self._merged_into_two(nli_order(classes) or ())
+        if match.by_number and (nli_order(classes) or not is_declared):
+            refuse_two_of_three(self.logits, self.labels, 2, form)
         if not is_declared:
-            misreadings.refuse_other_order(self)
+            check_order(self.logits, self.labels, form, is_two_way=False)
+            refuse_ranked(self, f"{form} For a confidence, use Predictions.from_confidence.")
 
-    def _merge_into_two(self, order: Sequence[str]) -> None:
-        three = self.logits[:, [order.index(name) for name in CLASSES]].astype(np.float64)
-        self.logits = np.column_stack([three[:, 0], np.logaddexp(three[:, 1], three[:, 2])])
-        self.three_way, self.classes = three, TWO_CLASSES
+    def _merged_into_two(self, order: Sequence[str]) -> Predictions:
+        columns = [order.index(name) for name in CLASSES]
+        three = self.logits[:, columns].astype(np.float64)
+        two = np.column_stack([three[:, 0], np.logaddexp(three[:, 1], three[:, 2])])
+        zeros = None if self._zeros is None else self._zeros[:, columns]
+        return self._set(logits=two, three_way=three, classes=TWO_CLASSES, _zeros=zeros)
 
-    def _keep(self, rows: np.ndarray) -> None:
-        for name in ("logits", "three_way", "_labels", "weights", *TEXT_COLUMNS):
-            if (values := getattr(self, name)) is not None:
-                setattr(self, name, values[rows])
+    def _keep(self, rows: np.ndarray) -> Predictions:
+        arrays = {name: getattr(self, name) for name in _BY_ROW}
+        self._set(**{name: array[rows] for name, array in arrays.items() if array is not None})
         if self.extra is not None:
-            self.extra = self.extra.iloc[rows].reset_index(drop=True)
+            self._set(extra=self.extra.iloc[rows].reset_index(drop=True))
         if self.weights is not None and not self.weights.any():
             raise InputError("Every chosen row has the weight 0.")
+        return self
 
 
 class NoSuchRow(InputError, IndexError):
@@ -299,8 +325,12 @@ class NoSuchRow(InputError, IndexError):
 
 def as_predictions(given: Any, labels: Any = None) -> Predictions:
     """What a public function was given in the place of `Predictions`."""
-    if labels is not None:
+    if labels is not None and not isinstance(given, Predictions):
         return Predictions(given, labels)
+    if labels is not None:
+        raise InputError(
+            "Predictions bring their own labels. Give logits and labels, or no labels."
+        )
     if isinstance(given, Predictions):
         return given
     if _is_trainers(given):
@@ -313,21 +343,7 @@ def as_predictions(given: Any, labels: Any = None) -> Predictions:
 
 
 def as_logits(scores: np.ndarray, kind: str | None, mask: float | None) -> np.ndarray:
-    """Scores of the declared kind as logits. What is not declared must be beyond doubt."""
-    if kind not in (None, *KINDS):
-        raise InputError(f"{option('kind')} is {' or '.join(KINDS)}, not {quoted(kind)}.")
-    if mask is not None:
-        scores = np.where(scores == mask, -np.inf, scores)
-    if kind == "probabilities":
-        return arrays.logits_of_probabilities(scores)
-    if kind is None and scores.ndim:
-        misreadings.refuse_probabilities_as_logits(scores)
-    if arrays.is_one_a_row(scores):
-        scores = np.column_stack([np.zeros(len(scores)), scores])
-    logits = logit_matrix(scores)
-    if mask is None:
-        misreadings.refuse_undeclared_mask(logits)
-    return logits
+    return logits_and_zeros(scores, kind, mask)[0]
 
 
 def valid_temperature(temperature: float) -> float:
@@ -361,18 +377,34 @@ def _one_per_row(name: str, values: np.ndarray, rows: int) -> np.ndarray:
     return values
 
 
-def _texts(name: str, texts: Iterable[object] | None, rows: int) -> np.ndarray | None:
-    if texts is None:
-        return None
-    return _one_per_row(name, np.array([str(text) for text in texts], dtype=object), rows)
+def _one_label_a_row(labels: Any, rows: int, classes: list[Any]) -> Any:
+    labels = labels if isinstance(labels, pd.Categorical) else as_array(labels)
+    if labels.shape == (rows, len(classes)):
+        is_one_hot = np.isin(labels, (0, 1)).all(axis=1) & ((labels == 1).sum(axis=1) == 1)
+        if not is_one_hot.all():
+            raise RowError(int(is_one_hot.argmin()), "the labels are not one 1 among 0s.")
+        return np.array(classes, dtype=object)[(labels == 1).argmax(axis=1)]
+    return _one_per_row("labels", labels[:, 0] if labels.shape == (rows, 1) else labels, rows)
 
 
-def _extra(columns: pd.DataFrame | None, rows: int) -> pd.DataFrame | None:
-    if columns is None or not (frame := pd.DataFrame(columns)).shape[1]:
-        return None
-    if len(frame) != rows:
-        raise InputError(f"There are {rows:,} rows, but extra has {len(frame):,}.")
-    return frame.reset_index(drop=True)
+def _checked(rows: int, **given: Any) -> dict[str, Any]:
+    """What is known beside the scores and the labels, in the form that is kept."""
+    for name, value in given.items():
+        if name not in (*TEXT_COLUMNS, "weights", "extra", "source", "reading", "dropped"):
+            raise InputError(f"{name} cannot be replaced. Make new Predictions.")
+        if value is None:
+            continue
+        if name in TEXT_COLUMNS:
+            value = value.tolist() if hasattr(value, "tolist") else value
+            given[name] = _one_per_row(name, np.array(list(map(str, value)), dtype=object), rows)
+        elif name == "weights":
+            given[name] = _weights(value, rows)
+        elif name == "extra":
+            frame = pd.DataFrame(value).reset_index(drop=True)
+            if frame.shape[1] and len(frame) != rows:
+                raise InputError(f"There are {rows:,} rows, but extra has {len(frame):,}.")
+            given[name] = frame if frame.shape[1] else None
+    return given
 
 
 def _weights(weights: ArrayLike, rows: int) -> np.ndarray:

@@ -26,7 +26,7 @@ def test_imports_form_no_circle():
 
 # Each may import only itself and what stands before it.
 LAYERS = """
-errors support classes bundling weighting loss arrays misreadings predictions metrics
+errors support classes labels bundling weighting loss arrays misreadings predictions metrics
 temperature data analysis plots training study cli __main__ teaching
 """
 

@@ -1,20 +1,24 @@
-"""Which column has which role: by its name, or because the user says so."""
+"""Which column has which role: by its name, or because the user says so. Nothing is guessed."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
-from pbcl.classes import LABEL_COLUMNS, plain
+from pbcl.classes import plain, spelt_label
 from pbcl.data.numbers import numbers
-from pbcl.data.table import Table
+from pbcl.data.table import Table, as_text
 from pbcl.errors import InputError, option, quoted
+from pbcl.labels import MISSING
 from pbcl.predictions import WEIGHTS
 
 # Each declared role's columns. An empty tuple says that no column has it.
 Declared: TypeAlias = dict[str, tuple[str, ...]]
 
+LABEL_COLUMNS = ("label", "labels", "label_ids", "gold_label", "gold")
 # The first name present has the role.
 NAMES = {
     "label": (*LABEL_COLUMNS, "truth", "target", "y_true", "true_label", "ground_truth"),
@@ -29,31 +33,96 @@ NAMES = {
     **{role: (role,) for role in ("premise", "hypothesis", "text", "group")},
 }
 LIKE_WEIGHTS = re.compile(r"w|wt|wgt|ipw|((sample|sampling|row|case|survey|instance)_?)?weights?")
+MOST_LISTED = 30
+
+
+def refusal(table: Table, cause: str, forms: Mapping[str, str]) -> InputError:
+    """What is missing, the table's columns with a value from each, and the blank `forms`."""
+    first_row = table.cells.iloc[0].tolist() if len(table) else [""] * len(table.names)
+    listed = [
+        f"{quoted(name, 40)[1:-1]} ({quoted(as_text(cell), 20)[1:-1]})"
+        for name, cell in zip(table.names[:MOST_LISTED], first_row, strict=False)
+    ]
+    more = ", ..." if len(table.names) > MOST_LISTED else "."
+    lines = [cause, f"Its columns: {', '.join(listed) or 'none'}{more}"]
+    if table.separator and set(table.names).isdisjoint(chain(*NAMES.values())):
+        lines.append("If those are values and not names, add a header line above them.")
+    width = max(map(len, forms), default=0) + 1
+    lines += [f"  {meaning + ':':<{width}} {form}" for meaning, form in forms.items()]
+    return InputError("\n".join(lines))
+
+
+def columns_form(*roles: str) -> str:
+    return option("columns", dict.fromkeys(roles, "NAME"))
+
+
+def labels_form() -> str:
+    return (
+        f"Say what each label means with {option('labels', {'LABEL': 'CLASS'})}; "
+        f"{option('labels', {'LABEL': None})} leaves its rows out."
+    )
 
 
 def declared_roles(columns: Mapping[str, Any] | None, roles: Collection[str]) -> Declared:
     if not isinstance(columns or {}, Mapping):
-        raise InputError(
-            f"{option('columns')} maps roles, as in {option('columns', {'label': 'y'})}."
-        )
+        raise InputError(f"{option('columns')} maps roles, as in {columns_form('label')}.")
     declared: Declared = {}
     for role, names in (columns or {}).items():
         if plain(role) not in roles:
-            raise InputError(
-                f"{option('columns')} maps {', '.join(roles)} to your names, not {role}."
-            )
+            known = ", ".join(roles)
+            raise InputError(f"{option('columns')} maps {known} to your names, not {role}.")
         if not isinstance(names, list | tuple):
             names = str(names or "").split(",") if plain(role) == "scores" else [names or ""]
         declared[plain(role)] = tuple(filter(None, map(plain, names)))
     return declared
 
 
-def role_column(table: Table, declared: Declared, role: str) -> str:
-    """The column that has a role, or "". One that was declared for another role has no second."""
+def role_columns(
+    names: Sequence[str], declared: Declared, role: str, known: Sequence[str] = ()
+) -> list[str]:
+    """The columns that may have a role. One that was declared for another role has no second."""
     if role in declared:
-        return next(iter(declared[role]), "")
-    taken = {name for other, names in declared.items() if other != "group" for name in names}
-    return table.first(name for name in NAMES[role] if name not in taken)
+        return [name for name in declared[role] if name in names]
+    taken = {name for other, own in declared.items() if other != "group" for name in own}
+    return [name for name in known or NAMES[role] if name in names and name not in taken]
+
+
+def role_column(table: Table, declared: Declared, role: str, known: Sequence[str] = ()) -> str:
+    return next(iter(role_columns(table.names, declared, role, known)), "")
+
+
+def label_column(table: Table, declared: Declared, known: Sequence[str] = ()) -> str:
+    """Of two columns of labels that disagree, one may hold the model's answers."""
+    column, *rivals = role_columns(table.names, declared, "label", known) or [""]
+    for rival in rivals:
+        if table.first_nested(rival) is None and _disagree(table, column, rival):
+            cause = f"{column} and {rival} are both names for labels, and they disagree."
+            raise refusal(table, cause, {"The true labels": columns_form("label")})
+    return column
+
+
+def _disagree(table: Table, column: str, rival: str) -> bool:
+    both = pd.DataFrame({name: label_cells(table, name) for name in (column, rival)})
+    pairs = {pair for pair in map(tuple, both.drop_duplicates().values) if not MISSING & {*pair}}
+    ours, theirs = ({pair[side] for pair in pairs} for side in (0, 1))
+    if ours & theirs:
+        return any(one != other for one, other in pairs)
+    # Names beside their numbers agree if they pair off. Many more values are no labels at all.
+    return len(theirs) <= len(ours) + 1 and len(pairs) > max(len(ours), len(theirs))
+
+
+def label_cells(table: Table, column: str, meanings: Any = None) -> pd.Categorical:
+    """A column of labels in one spelling, with the user's `meanings` in place of their own."""
+    which, texts = table.distinct(column)
+    return relabelled(pd.Categorical.from_codes(which, texts), meanings)
+
+
+def relabelled(labels: pd.Categorical, meanings: Any) -> pd.Categorical:
+    if not isinstance(meanings or {}, Mapping):
+        raise InputError(f"{option('labels')} is a mapping. {labels_form()}")
+    new = {spelt_label(theirs): ours for theirs, ours in (meanings or {}).items()}
+    mapped = (new.get(label, label) for label in map(spelt_label, labels.categories))
+    return pd.Categorical(["" if one is None else spelt_label(one) for one in mapped])[labels.codes]
 
 
 def read_weights(table: Table, declared: Declared, is_kept: Any = True) -> tuple[str, Any]:
@@ -67,9 +136,7 @@ def read_weights(table: Table, declared: Declared, is_kept: Any = True) -> tuple
     taken = {name for names in declared.values() for name in names}
     for name in [] if "weight" in declared else table.names:
         if LIKE_WEIGHTS.fullmatch(name) and name not in taken:
-            raise InputError(
-                f"the column {quoted(name)} may say how much each row counts. If so, declare "
-                f"{option('columns', {'weight': name})}; if not, "
-                f"{option('columns', {'weight': None})}."
-            )
+            forms = {"It does": columns_form("weight")}
+            forms["No column does"] = option("columns", {"weight": None})
+            raise refusal(table, f"the column {name} may say how much each row counts.", forms)
     return "", None

@@ -37,7 +37,7 @@ def _harness(table: Table) -> Table:
     new: dict[str, Any] = {"logits": logits}
     if "target" in table.names:
         targets = _right_options(table, logits)
-        if list(map(str, targets)) != table.text("target"):
+        if list(map(str, targets)) != table.text("target").tolist():
             new |= {"original_target": table["target"], "target": targets}
     return table.without(["filtered_resps"]).with_columns(new)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pbcl.misreadings import HIGHEST_PLACEHOLDER
+from pbcl.arrays import HIGHEST_PLACEHOLDER
 
 OLD_MASK = -9999
 

@@ -65,8 +65,8 @@ def local_copy(name: str) -> Path | None:
     if not folder or name not in NAMES or name in SAMPLE_PREMISES:
         return None
     if not user_path(folder).is_dir():
-        cure = "Give an absolute path: notebooks run in a folder of their own."
-        raise InputError(f"PBCL_DATA is {folder}, which is not a folder. {cure}")
+        fix = "Give an absolute path: notebooks run in a folder of their own."
+        raise InputError(f"PBCL_DATA is {folder}, which is not a folder. {fix}")
     path = user_path(folder) / f"{name}.jsonl.gz"
     return path if path.is_file() else None
 
@@ -85,8 +85,8 @@ def fetched(name: str) -> pd.DataFrame:
         with downloads_for(name) as fetch:
             return DOWNLOADED_SETS[name](fetch)
     except Exception as error:  # a failed download surfaces as many types
-        cure = f"Set PBCL_DATA to a folder that holds {name}.jsonl.gz."
-        raise Unreachable(f"Cannot download {name} ({download_failure(error)}). {cure}") from None
+        fix = f"Set PBCL_DATA to a folder that holds {name}.jsonl.gz."
+        raise Unreachable(f"Cannot download {name} ({download_failure(error)}). {fix}") from None
 
 
 def from_sample(name: str) -> pd.DataFrame:
@@ -134,7 +134,7 @@ def _begin(part: str, fetch: Fetch) -> pd.DataFrame:
 
 
 def _release_table(file: Path) -> pd.DataFrame:
-    table = read_table(file, lambda names: "gold_label" in names, "of SNLI's release")
+    table = read_table(file, lambda names: "gold_label" in names)
     return pd.DataFrame({name: table.text(name) for name in table.names})
 
 

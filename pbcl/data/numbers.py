@@ -17,11 +17,11 @@ ARRAY = re.compile(r"(?s)\s*(?:array\(|tensor\()?\[([^][{}]*)\][^][]*")
 
 
 def numbers(
-    cells: pd.Series, name: str, rows: np.ndarray | None = None, doubt_points: bool = False
+    cells: pd.Series, name: str, rows: np.ndarray | None = None, points_may_group: bool = False
 ) -> np.ndarray:
     """Finite numbers, or -inf for a mask. `rows` says where each stands, if not one a row.
 
-    A point is a decimal mark, unless other cells have a decimal comma or `doubt_points` is set.
+    A point is a decimal mark, unless other cells have a decimal comma or `points_may_group` is set.
     """
 
     def refusal(index: int, cause: str) -> RowError:
@@ -31,23 +31,23 @@ def numbers(
     values = None
     with suppress(pa.ArrowException, TypeError, ValueError, OverflowError):
         values = np.asarray(pa.array(cells).cast(pa.float64()))
-    if values is None or doubt_points:
+    if values is None or points_may_group:
         texts = list(map(str, cells.tolist()))
-        if (index := _first_ambiguous(texts, doubt_points)) is not None:
-            cure = "Write it without a thousands separator, or with other than three decimals"
-            raise refusal(index, f"which could be in thousands or have decimals. {cure}")
+        if (index := _first_ambiguous(texts, points_may_group)) is not None:
+            fix = "Write it without a thousands separator, or with other than three decimals"
+            raise refusal(index, f"which could be in thousands or have decimals. {fix}")
         values = np.array([number(text) for text in texts])
     if not (valid := values < np.inf).all():
         raise refusal(int(valid.argmin()), "not a finite number")
     return values
 
 
-def _first_ambiguous(texts: list[str], doubt_points: bool) -> int | None:
+def _first_ambiguous(texts: list[str], points_may_group: bool) -> int | None:
     """A number such as 1,200, unless the other cells show that its mark is the decimal one."""
-    doubtful = {n: found[1] for n, text in enumerate(texts) if (found := IN_THOUSANDS.match(text))}
-    others = "".join(text for n, text in enumerate(texts) if n not in doubtful)
-    decimal_marks = {mark for mark in ".," if mark in others} or ("" if doubt_points else ".")
-    return next((n for n, mark in doubtful.items() if mark not in decimal_marks), None)
+    ambiguous = {n: found[1] for n, text in enumerate(texts) if (found := IN_THOUSANDS.match(text))}
+    others = "".join(text for n, text in enumerate(texts) if n not in ambiguous)
+    decimal_marks = {mark for mark in ".," if mark in others} or ("" if points_may_group else ".")
+    return next((n for n, mark in ambiguous.items() if mark not in decimal_marks), None)
 
 
 def number(cell: Any) -> float:

@@ -7,27 +7,31 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from pbcl.bundling import bundle, checked_paired_share, count_pairs
-from pbcl.classes import (
-    CLASSES,
-    LABEL_COLUMNS,
-    NON_ENTAILMENT,
-    TWO_CLASSES,
-    UNLABELLED,
-    is_integer,
-    nli_class,
-    plain,
-)
+from pbcl.classes import CLASSES, NON_ENTAILMENT, TWO_CLASSES, nli_class
 from pbcl.data import named
-from pbcl.data.columns import Declared, declared_roles, read_weights
-from pbcl.data.labels import label_column, mapped_labels
+from pbcl.data.columns import (
+    LABEL_COLUMNS,
+    Declared,
+    columns_form,
+    declared_roles,
+    label_cells,
+    label_column,
+    labels_form,
+    read_weights,
+    refusal,
+    relabelled,
+    role_column,
+)
 from pbcl.data.reading import read_table, source_name
-from pbcl.data.table import Table
-from pbcl.errors import InputError, RowError, errors_in, option, quoted
-from pbcl.misreadings import SURELY_ALL_CLASSES, minus_one_in_doubt
-from pbcl.predictions import WEIGHTS
+from pbcl.data.scores import score_columns
+from pbcl.data.table import Table, unused_name
+from pbcl.errors import InputError, RowError, errors_in
+from pbcl.labels import MISSING, Order, check_order, match_labels
+from pbcl.predictions import WEIGHTS, Predictions
 from pbcl.support.atomic import user_path
 
 Source: TypeAlias = str | Path | pd.DataFrame
@@ -70,47 +74,59 @@ def load_pairs(
     `attrs["reading"]` says in one line how the source was understood.
     """
     declared = declared_roles(columns, [*COLUMNS, "weight"])
-    spellings = COLUMNS | declared
-    roles = [*COLUMNS, *declared] if labelled else ["premise", "hypothesis", *declared]
-    table, name = source_table(source, {role: spellings[role] for role in roles})
-    # What we have read before, or know, was settled then.
+    needed = COLUMNS if labelled else {role: COLUMNS[role] for role in ("premise", "hypothesis")}
+    table, name = source_table(source, needed | declared)
     earlier = getattr(source, "attrs", {})
-    is_settled = "dropped" in earlier or name in named.NAMES
-    if is_settled and WEIGHTS not in table.names:
+    is_known = "dropped" in earlier or name in named.NAMES  # what it means has been settled
+    if is_known and WEIGHTS not in table.names:
         declared.setdefault("weight", ())
-    found = {role: table.first(spellings[role]) for role in COLUMNS}
+    found = {role: role_column(table, declared, role, COLUMNS[role]) for role in COLUMNS}
     # Only a predictions file may be one that we wrote, with its formulas defused.
-    guarded = any(column.startswith("logit_") for column in table.names)
+    has_scores = len(score_columns(table.names)) > 1
     with errors_in(source if isinstance(source, str | PathLike) else name, table.place):
         if found["label"] != "gold_label":  # which wins, as in SNLI's release
             found["label"] = label_column(table, declared, COLUMNS["label"])
-        blank = [""] * len(table)
-        texts = {role: table.text(c, guarded) if c else blank for role, c in found.items()}
-        is_hans = name == "hans-validation" or {*DETAILS["hans-validation"]} <= {*table.names}
-        written, class_label = texts.pop("label"), table.class_names(found["label"])
-        classes, numbering = _nli_labels(written, class_label, labels, is_hans, is_settled)
+        classes: np.ndarray = np.full(len(table), None)
+        numbers: dict[str, str] = {}
+        if found["label"]:
+            classes, numbers = _nli_labels(table, found["label"], labels, name, is_known)
         # A row that will be dropped for lack of a label may lack its text as well.
         is_kept = pd.notna(classes) | (not labelled and not any(classes))
-        check_texts(texts, is_kept.tolist())
-        label = pd.Series(classes, dtype=None if labelled or None not in classes else object)
-        pairs = pd.DataFrame(texts | {"label": label})
+        texts = {role: table.text(found[role], has_scores) for role in ("premise", "hypothesis")}
+        check_texts(texts, is_kept)
+        pairs = pd.DataFrame({role: cells.tolist() for role, cells in texts.items()})
+        is_text = labelled or pd.notna(classes).all()
+        pairs["label"] = pd.Series(classes.tolist(), dtype=None if is_text else object)
         weight, weights = read_weights(table, declared, is_kept)
         if weights is not None:
             pairs[WEIGHTS] = weights
         details = [key for key in DETAILS.get(name, ()) if key in table.names]
         pairs = pairs.assign(**{key: table[key].tolist() for key in details})
         if extra:
-            others = table.other_columns([*found.values(), weight, *details], guarded)
-            clashes = {own: f"original_{own}" for own in others if plain(own) in pairs}
-            pairs = pd.concat([pairs, others.rename(columns=clashes)], axis=1)
+            others = table.other_columns([*found.values(), weight, *details], has_scores)
+            others = others.rename(columns=lambda own: unused_name(own, pairs.columns))
+            pairs = pd.concat([pairs, others], axis=1)
         kept = pairs[is_kept].reset_index(drop=True) if labelled else pairs
         if kept.empty:
             raise InputError(f"none of its {len(pairs):,} rows has a label.")
-    found["weights"] = weight
-    facts = [f"{role} in {column}" for role, column in found.items() if column]
+    facts = [
+        f"{role} in {column}" for role, column in (found | {"weights": weight}).items() if column
+    ]
+    meanings = "".join(f", {number} being {meaning}" for number, meaning in numbers.items())
     kept.attrs = {"source": name, "dropped": earlier.get("dropped", 0) + len(pairs) - len(kept)}
-    kept.attrs["reading"] = f"Read {name}: {'; '.join(facts)}{numbering}."
+    kept.attrs["reading"] = f"Read {name}: {'; '.join(facts)}{meanings}."
+    is_assumed = bool(numbers) and name not in named.NAMES
+    kept.attrs["assumed_numbers"] = is_assumed or (
+        not labels and earlier.get("assumed_numbers", False)
+    )
     return kept
+
+
+def check_numbering(rows: Predictions) -> None:
+    """For a model's scores on rows whose `assumed_numbers` were matched to its classes."""
+    if rows.labelled:
+        with errors_in(rows.source, str):
+            check_order(rows.scores, rows.labels, labels_form(), rows.three_way is not None)
 
 
 def describe_pairs(source: Source) -> dict[str, Any]:
@@ -141,25 +157,26 @@ def source_table(source: Any, needed: Declared) -> tuple[Table, str]:
     """
     needed = {role: spellings for role, spellings in needed.items() if spellings}
 
-    def is_header(names: list[str]) -> bool:
-        return all(set(spellings) & set(names) for spellings in needed.values())
-
-    def advice(table: Table) -> str:
-        lacking = {
-            role: "COLUMN" for role, spellings in needed.items() if not table.first(spellings)
-        }
-        return f"Say which they are with {option('columns', lacking)}."
+    def lacking(names: list[str]) -> list[str]:
+        return [role for role, spellings in needed.items() if set(spellings).isdisjoint(names)]
 
     name = Path(source).name if isinstance(source, str | PathLike) else source_name(source)
     if isinstance(source, str) and source in named.NAMES:
         source = named.local_copy(name) or named.fetched(name)
     elif isinstance(source, str | PathLike) and not user_path(source).exists():
         raise InputError(f"{source}: no such file or set. Names: {', '.join(named.NAMES)}.")
-    wanted = ", ".join(role if role in names else names[0] for role, names in needed.items())
-    return read_table(source, is_header, wanted, advice), name
+    table = read_table(source, lambda names: not lacking(names))
+    with errors_in(source_name(source), str):
+        if roles := lacking(table.names):
+            wanted = ", ".join(
+                needed[role][0] if len(needed[role]) == 1 else role for role in roles
+            )
+            raise refusal(table, f"it lacks the columns {wanted}.", {"Yours": columns_form(*roles)})
+        table.refuse_if_empty()
+    return table, name
 
 
-def check_texts(texts: Mapping[str, list[str]], is_needed: list[bool]) -> None:
+def check_texts(texts: Mapping[str, np.ndarray], is_needed: np.ndarray) -> None:
     for column, cells in texts.items():
         for row, text in enumerate(cells):
             if not text and is_needed[row]:
@@ -169,56 +186,27 @@ def check_texts(texts: Mapping[str, list[str]], is_needed: list[bool]) -> None:
 
 
 def _nli_labels(
-    written: list[str],
-    class_label: list[str],
-    own: Mapping[Any, Any] | None,
-    is_hans: bool,
-    is_settled: bool,
-) -> tuple[list[str | None], str]:
-    """Each label as an NLI class or None, and in words what any bare numbers were taken for.
-
-    `class_label` is what the data says that its numbers mean, and `own` what the user says.
-    """
-    distinct = list(dict.fromkeys(written))
-    names = {str(number): name for number, name in enumerate(mapped_labels(class_label, own))}
-    mapped = (names.get(label, label) for label in mapped_labels(distinct, own))
-    spelt = dict(zip(distinct, mapped, strict=True))
-    present = set(spelt.values()) - UNLABELLED
+    table: Table, column: str, own: Any, name: str, is_known: bool
+) -> tuple[np.ndarray, dict[str, str]]:
+    """Each label as an NLI class or None, and what any bare numbers were taken for."""
+    class_label = dict(enumerate(table.class_names(column)))
+    written = label_cells(table, column, own)
+    cells = relabelled(relabelled(written, class_label), own) if class_label else written
+    present = set(cells.categories) - MISSING
+    is_hans = name == "hans-validation" or {*DETAILS["hans-validation"]} <= {*table.names}
     is_two_way = NON_ENTAILMENT in map(nli_class, present) or (is_hans and present <= {"0", "1"})
-    order = TWO_CLASSES if is_two_way else CLASSES
-    counted = {str(number): name for number, name in enumerate(order)}
-    meanings = {label: nli_class(label) or (counted | FEVER).get(label) for label in present}
-    for label, name in spelt.items():
-        if name in present and meanings[name] not in order:
-            mixed = " Other rows have a label of two-class NLI." * is_two_way
-            raise RowError(
-                written.index(label),
-                f"the label {quoted(name if label in names else label)} is not one of "
-                f"{', '.join(order)} (or {', '.join(counted)}; or -, -1 or nothing for no label)."
-                f"{mixed} Say what it means, as in {option('labels', {name: 'CLASS'})}, or "
-                f"leave such rows out with {option('labels', {name: None})}.",
+    classes = TWO_CLASSES if is_two_way else CLASSES
+    numbers = {str(n): meaning for n, meaning in enumerate(classes) if str(n) in present}
+    order = Order(classes, (), labels_form())
+    columns = match_labels(relabelled(cells, numbers | FEVER), order).columns
+    if not (is_known or own or class_label or is_two_way):
+        # Two values may only say entailed or not. A few rows of three classes may lack one.
+        is_telling = {"0", "1"} <= present or "entails" in present
+        is_telling |= len(table) >= 30 and not score_columns(table.names)  # which name the classes
+        is_signed = set(cells.categories) - {""} == {"-1", "1"}
+        if is_signed or (is_telling and set(columns.tolist()) - {-1} == {0, 1}):
+            raise InputError(
+                "its labels have two values, which may be two of NLI's three classes, or may say "
+                f"entailment and not_entailment. {labels_form()}"
             )
-    if not (is_settled or own or names):
-        _refuse_two_values(set(spelt.values()), set(meanings.values()), len(written))
-    numbers = sorted(filter(is_integer, present))
-    in_words = "".join(f", {number} being {counted[number]}" for number in numbers)
-    return [meanings.get(spelt[label]) for label in written], in_words
-
-
-def _refuse_two_values(labels: set[str], classes: set[str | None], rows: int) -> None:
-    """Labels that may only say entailed or not, though they were read as some of three classes."""
-    if labels - {""} == {"-1", "1"}:
-        as_class = option("labels", {1: CLASSES[0], -1: NON_ENTAILMENT})
-        raise minus_one_in_doubt(2, as_class, option("labels", {-1: None}))
-    are_numbers = {"0", "1"} <= labels
-    is_telling = are_numbers or "entails" in labels or rows >= SURELY_ALL_CLASSES
-    if classes == set(CLASSES[:2]) and is_telling:
-        two: dict[Any, str] = {CLASSES[1]: NON_ENTAILMENT}
-        three: dict[Any, str] = {CLASSES[1]: CLASSES[1]}
-        if are_numbers:
-            two, three = dict(enumerate(TWO_CLASSES)), dict(enumerate(CLASSES[:2]))
-        raise InputError(
-            "its labels have two values, and none is contradiction. If they only say entailed "
-            f"or not, declare what they mean, as in {option('labels', two)}; if there are "
-            f"three classes, {option('labels', three)}."
-        )
+    return np.array([*classes, None], dtype=object)[columns], numbers

@@ -1,13 +1,11 @@
 """The one reader of users' files: any supported format in, a table of untouched cells out."""
 
-import codecs
 import gzip
 import io
 import json
 import re
 import zipfile
 import zlib
-from collections.abc import Callable
 from itertools import chain
 from os import PathLike
 from typing import Any
@@ -15,8 +13,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from bs4 import UnicodeDammit
 
-from pbcl.classes import nli_class, plain
+from pbcl.classes import plain
 from pbcl.data.delimited import HEADER_SEARCH_ROWS, split_delimited
 from pbcl.data.table import IsHeader, Table, as_text
 from pbcl.errors import InputError, RowError, errors_in, first_line, notice, quoted
@@ -25,32 +24,18 @@ from pbcl.support.atomic import user_path
 
 MAX_BYTES = 2 * 1024**3
 MAX_NESTING = 100
-ENCODINGS = "UTF-8, Windows-1252, or UTF-16 with a byte-order mark"
 
 
-def read_table(
-    source: Any, is_header: IsHeader, wanted: str, advice: Callable[[Table], str] | None = None
-) -> Table:
+def read_table(source: Any, is_header: IsHeader) -> Table:
     """Read a file by its content, a DataFrame or a `Dataset`.
 
-    `is_header` tells the header from titles, and `wanted` says how. `advice` is given a table
-    that lacks those columns, and says what to declare.
+    `is_header` tells the header from titles. If no line is one, the caller has to refuse the table.
     """
     with errors_in(source_name(source), "line {}".format):
-        if isinstance(source, str | PathLike):
-            table = _parse(_bytes(source), lambda row: is_header([plain(cell) for cell in row]))
-            table = table.rows(~table.is_blank())
-        else:
-            table = _in_memory(source)
-        if not is_header(table.names):
-            if table.separator and _looks_like_a_row(table.names):
-                raise InputError(f"the header is missing. Add a first line that names {wanted}.")
-            found = quoted(", ".join(table.names), limit=200)
-            cure = advice(table) if advice else ""
-            raise InputError(f"needs the columns {wanted}, but has {found}. {cure}".strip())
-        if not len(table):
-            raise InputError("there are no rows under the header.")
-        return table
+        if not isinstance(source, str | PathLike):
+            return _in_memory(source)
+        table = _parse(_bytes(source), lambda row: is_header([plain(cell) for cell in row]))
+        return table.rows(~table.is_blank())
 
 
 def source_name(source: Any) -> str:
@@ -68,11 +53,6 @@ def _in_memory(source: Any) -> Table:
         cells = source.with_format("arrow")[:].to_pandas(types_mapper=pd.ArrowDtype)
         return Table(cells, metadata=source.features.arrow_schema.metadata)
     raise InputError("rows come from a file, a DataFrame or one split of a Dataset.")
-
-
-def _looks_like_a_row(cells: list[str]) -> bool:
-    has_one_label = sum(len(cell) > 1 and nli_class(cell) is not None for cell in cells) == 1
-    return has_one_label or any(re.fullmatch(r"-?\d*\.\d+", cell) for cell in cells)
 
 
 def _bytes(file: str | PathLike[str]) -> bytes:
@@ -106,8 +86,7 @@ def _parse(data: bytes, is_header: IsHeader) -> Table:
             raise InputError(f"it is not a readable {kind} file ({first_line(error)}).") from None
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError("this is an old or encrypted Excel file. Save it as plain xlsx or CSV.")
-    data = _utf8(data)
-    if not data or data.isspace():
+    if not data or not (data := _utf8(data)) or data.isspace():
         raise InputError("the file is empty.")
     if not re.match(rb"[\[\s]*+[{\]]", data):
         table = split_delimited(data, is_header)
@@ -118,20 +97,10 @@ def _parse(data: bytes, is_header: IsHeader) -> Table:
 
 
 def _utf8(data: bytes) -> bytes:
-    if not data.isascii():
-        encoding = "cp1252"
-        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            encoding = "utf-16"
-        elif not data.decode("utf-8", "ignore").isascii():  # one character of UTF-8 binds the rest
-            encoding = "utf-8"
-        try:
-            data = data.decode(encoding).lstrip("\ufeff").encode()
-        except UnicodeDecodeError as error:
-            cause = f"the byte {data[error.start]:#x} is not {encoding}. Text must be {ENCODINGS}."
-            raise RowError(data.count(b"\n", 0, error.start) + 1, cause) from None
-    if b"\0" in data:
-        raise InputError(f"it is neither text ({ENCODINGS}) nor Parquet, xlsx or npz.")
-    return data.rstrip(b"\x1a")
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if "\0" in text:
+        raise InputError("it is neither text nor Parquet, xlsx or npz.")
+    return text.lstrip("\ufeff").rstrip("\x1a").encode()
 
 
 def _counted(cells: pd.DataFrame, unit: str = "row") -> Table:
@@ -149,11 +118,17 @@ def _parquet(data: bytes) -> Table:
         batches.append(batch)
         _check_size(size := size + batch.nbytes)
     rows = pa.Table.from_batches(batches, file.schema_arrow)
-    cells = rows.to_pandas(types_mapper=pd.ArrowDtype)
-    if not cells.index.equals(pd.RangeIndex(len(cells))) or cells.index.name:
-        cells = cells.reset_index(allow_duplicates=True)
+    index = (rows.schema.pandas_metadata or {}).get("index_columns", [])
+    if any(
+        isinstance(one, dict) and (one["name"] or one["start"] or one["step"] != 1) for one in index
+    ):
+        # pandas stores a range as three numbers, and other formats need it as a column.
+        rows = pa.Table.from_pandas(rows.to_pandas(), preserve_index=True)
+    index = (rows.schema.pandas_metadata or {}).get("index_columns", [])
+    first = sorted(range(rows.num_columns), key=lambda n: rows.column_names[n] not in index)
+    cells = rows.select(first).to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
     table = _counted(cells)
-    table.metadata = {k: v for k, v in (rows.schema.metadata or {}).items() if k != b"pandas"}
+    table.metadata = (file.schema_arrow.metadata or {}) | (rows.schema.metadata or {})
     return table
 
 

@@ -7,16 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pbcl.arrays import log_softmax
+from pbcl.arrays import LOGITS, PROBABILITIES, log_softmax
 from pbcl.classes import class_name
 from pbcl.data.numbers import numbers, unpacked
 from pbcl.data.reading import MAX_BYTES
 from pbcl.data.table import Table
 from pbcl.errors import InputError, RowError, option, quoted
-from pbcl.predictions import KINDS
 
 MAX_CLASSES = 10_000
-LOGITS, PROBABILITIES = KINDS
 # What the scores are, by how their columns are named. The last prefix is tidymodels'.
 PREFIXES = {"logit_": LOGITS, "prob_": PROBABILITIES, ".pred_": PROBABILITIES}
 LISTS = {"predicted_scores": LOGITS, "logits": LOGITS}
@@ -63,13 +61,19 @@ def read_scores(table: Table, columns: list[str], is_declared: bool) -> Scores:
         names, form = _classes_named_by(columns), "columns"
         others = [name for name in table.names if prefix_of(name) and not is_declared]
         if strays := [name for name in others if _class_of(name) not in names and prefix_of(first)]:
-            raise InputError(
-                f"it mixes {first} with {strays[0]}. Give every class a column of one kind, or "
-                f"declare {option('columns', {'scores': ','.join(columns)})}."
-            )
+            raise _not_classes(f"it mixes {first} with {strays[0]}.")
+        if not is_declared and "max" in names and len(names) > 2:
+            highest = np.delete(values, column := names.index("max"), axis=1).max(axis=1)
+            if (values[:, column] == highest).all():
+                raise _not_classes(f"{columns[column]} only repeats each row's highest score.")
     if not len(set(names)) == len(names) <= MAX_CLASSES:
         raise InputError(f"needs one score a class, and at most {MAX_CLASSES:,} classes.")
     return Scores(values, names, kind, columns, form)
+
+
+def _not_classes(cause: str) -> InputError:
+    form = option("columns", {"scores": "NAME,NAME,..."})
+    return InputError(f"{cause} Give every class one column of one kind, or name them: {form}.")
 
 
 def _class_of(column: str) -> str:
@@ -105,7 +109,9 @@ def _lists(cells: pd.Series, column: str) -> tuple[np.ndarray, list[str], bool]:
         if names != classes or (names and len(names) == 1):
             raise RowError(row, "every row needs every class: call the pipeline with top_k=None.")
         if row and (len(scores) == 1) != (counts[0] == 1):
-            raise RowError(row, f"{len(scores)} scores, after rows with {counts[0]}.")
+            raise RowError(
+                row, f"{len(scores)} scores after {counts[0]}: a list holds one a class."
+            )
         if len(scores) > MAX_CLASSES:
             raise RowError(row, f"it has more than {MAX_CLASSES:,} classes, the limit.")
         flat += scores

@@ -19,7 +19,9 @@ from pbcl.errors import InputError, RowError, quoted
 MAX_TEXT_LENGTH = 100_000
 # A spreadsheet runs a CSV cell that starts like this, unless an apostrophe comes first.
 # Text that already has apostrophes there gains one too, so that removing one always undoes it.
-FORMULA = re.compile(r"'*[=+\-@\t\r]")
+FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
+
+TEXT = pd.ArrowDtype(pa.string())
 
 IsHeader: TypeAlias = Callable[[list[str]], bool]
 
@@ -48,8 +50,9 @@ class Table:
     def place(self, row: int) -> str:
         return f"{self.unit} {self.cells.index[row]}"
 
-    def first(self, names: Iterable[str]) -> str:
-        return next((name for name in names if name in self.names), "")
+    def refuse_if_empty(self) -> None:
+        if not len(self):
+            raise InputError("there are no rows under the header.")
 
     def rows(self, kept: np.ndarray) -> "Table":
         return self if kept.all() else replace(self, cells=self.cells[kept])
@@ -57,44 +60,58 @@ class Table:
     def without(self, names: Iterable[str]) -> "Table":
         return replace(self, cells=self.cells.loc[:, ~np.isin(self.names, list(names))])
 
-    def with_columns(self, new: dict[str, Any], rows: np.ndarray | None = None) -> "Table":
-        """Each takes the place of the column of its name, or comes last. It fills only `rows`."""
+    def with_columns(
+        self, new: dict[str, Any], rows: np.ndarray | None = None, keep: bool = False
+    ) -> "Table":
+        """Each takes the place of the column of its name, or comes last. It fills only `rows`.
+
+        With `keep`, the column that gives way comes last, with `original_` before its name.
+        """
         cells = self.cells.copy()
         for name, values in new.items():
+            column = pd.Series(values, dtype=getattr(values, "dtype", object))
             if rows is not None and not rows.all():
-                filled = self[name].tolist() if name in self.names else [None] * len(self)
-                for row, value in zip(
-                    np.flatnonzero(rows), pd.Series(values, dtype=object), strict=True
-                ):
-                    filled[row] = value
-                values = filled
-            column = pd.Series(values, cells.index, dtype=getattr(values, "dtype", object))
-            if name in self.names:
-                cells.isetitem(self.names.index(name), column)
-            else:
-                cells[name] = column
+                old = self[name].tolist() if name in self.names else [None] * len(self)
+                filled = pd.Series(old, dtype=object)
+                filled.iloc[np.flatnonzero(rows)] = column.astype(object).to_numpy()
+                column = filled
+            if name not in self.names:
+                cells[name] = column.set_axis(cells.index)
+                continue
+            if keep:
+                cells[unused_name(name, cells.columns)] = self[name]
+            cells.isetitem(self.names.index(name), column.set_axis(cells.index))
         return replace(self, cells=cells)
 
-    def text(self, name: str, guarded: bool = False) -> list[str]:
+    def text(self, name: str, guarded: bool = False) -> np.ndarray:
         """A column as text. `guarded` says that we may have written it, with formulas defused."""
-        texts, which = self.distinct(name, guarded)
-        return np.array(texts, dtype=object)[which].tolist()
-
-    def distinct(self, name: str, guarded: bool = True) -> tuple[list[str], np.ndarray]:
-        """Texts, and which of them each row has: a million labels are a few texts."""
         if (row := self.first_nested(name)) is not None:
             raise RowError(row, f"{name} is {quoted(self[name].iloc[row])}, not text.")
-        which, cells = pd.factorize(self[name], use_na_sentinel=False)
-        restore = unguarded if guarded and self.separator else str
-        texts = [restore(as_text(cell)).strip() for cell in cells.tolist()]
-        if too_long := [n for n, text in enumerate(texts) if len(text) > MAX_TEXT_LENGTH]:
-            row = int((which == too_long[0]).argmax())
+        cells = self[name]
+        if cells.dtype == TEXT:  # Arrow does a million rows at once
+            texts = pa.array(cells.fillna(""))
+            texts = _without_guards(texts) if guarded and self.separator else texts
+            found = pc.utf8_trim_whitespace(texts).to_numpy(zero_copy_only=False)
+        else:
+            found = np.array([as_text(cell).strip() for cell in cells.tolist()], dtype=object)
+        if max(map(len, found), default=0) > MAX_TEXT_LENGTH:
+            row = next(row for row, text in enumerate(found) if len(text) > MAX_TEXT_LENGTH)
             raise RowError(row, f"{name} is over {MAX_TEXT_LENGTH:,} characters long.")
-        return texts, which
+        return found
+
+    def distinct(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """Which of the column's texts each row has, and those texts: a million labels are a few."""
+        if self.first_nested(name) is not None:
+            self.text(name)  # for its refusal
+        which, cells = pd.factorize(self[name], use_na_sentinel=False)
+        few = replace(self, cells=pd.DataFrame({name: pd.Series(cells, dtype=cells.dtype)}))
+        same, texts = pd.factorize(few.text(name, guarded=True))
+        return same[which], texts
 
     def first_nested(self, name: str) -> int | None:
         """The first row whose cell is a list or an object."""
-        cells = self[name].tolist() if self[name].dtype.kind == "O" else []
+        kind = self[name].dtype
+        cells = self[name].tolist() if kind.kind == "O" and kind != "str" else []
         return next((n for n, cell in enumerate(cells) if not pd.api.types.is_scalar(cell)), None)
 
     def is_blank(self, names: Iterable[str] | None = None, also: Iterable[str] = ()) -> np.ndarray:
@@ -140,9 +157,20 @@ def _typed(cells: pd.Series, guarded: bool) -> pd.Series:
             numbers = texts.cast(kind)
             if numbers.cast(pa.string()).equals(pc.replace_substring_regex(texts, r"\.0$", "")):
                 return numbers.to_pandas()
-    if guarded:
-        texts = pc.replace_substring_regex(texts, f"^'({FORMULA.pattern})", r"\1")
-    return texts.to_pandas()
+    return (_without_guards(texts) if guarded else texts).to_pandas()
+
+
+def _without_guards(texts: Any) -> Any:
+    if not pc.any(pc.starts_with(texts, "'")).as_py():
+        return texts
+    return pc.replace_substring_regex(texts, f"^'({FORMULA.pattern})", r"\1")
+
+
+def unused_name(name: str, taken: Iterable[object]) -> str:
+    names = set(map(plain, taken))
+    while plain(name) in names:
+        name = f"original_{name}"
+    return name
 
 
 def unguarded(cell: Any) -> Any:

@@ -4,17 +4,28 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from pbcl.classes import LABEL_COLUMNS, class_name, matching_columns, numbered
-from pbcl.data.columns import declared_roles, read_weights
-from pbcl.data.labels import label_cells, label_column, named_labels, numbering
+from pbcl.classes import class_name, matching_columns, numbered
+from pbcl.data.columns import (
+    LABEL_COLUMNS,
+    columns_form,
+    declared_roles,
+    label_cells,
+    label_column,
+    labels_form,
+    read_weights,
+    refusal,
+    role_column,
+)
+from pbcl.data.numbering import order_of
 from pbcl.data.pairs import COLUMNS, Source, check_texts, source_table
-from pbcl.errors import errors_in, notice
+from pbcl.errors import errors_in, option
+from pbcl.labels import match_labels
 
 # The first name present is used.
+FIRST_OF_TWO = ("text1", "question1", "query", *COLUMNS["premise"])
 ROLES = {
-    "text": ("text", "sentence", "review", "text1", "question1", "query", *COLUMNS["premise"]),
+    "text": ("text", "sentence", "review", *FIRST_OF_TWO),
     "text_pair": ("text_pair", "text2", "question2", "passage", *COLUMNS["hypothesis"]),
 }
 NLI_ROLES = {"premise": "text", "hypothesis": "text_pair"}
@@ -26,35 +37,39 @@ def load_texts(
     columns: Mapping[str, str | None] | None,
     labels: Mapping[object, object] | None,
 ) -> dict[str, Any]:
-    """The arguments of `Predictions` beside its logits. `classes` are in the model's order."""
+    """The arguments of `Predictions` beside its logits. `classes` are in the model's order.
+
+    Two more keys are as in `load_pairs`' attrs: `reading` and `assumed_numbers`.
+    """
     declared = declared_roles(columns, [*ROLES, *NLI_ROLES, "label", "weight"])
     declared = {NLI_ROLES.get(role, role): names for role, names in declared.items()}
-    spellings = ROLES | declared
-    needed = {role: spellings[role] for role in ("text", *declared)}
-    table, name = source_table(source, needed)
+    table, name = source_table(source, {"text": ROLES["text"]} | declared)
+    found: dict[str, Any] = {"labels": None, "source": name, "assumed_numbers": False}
     with errors_in(name, table.place):
-        read = [column for role in ROLES if (column := table.first(spellings[role]))]
+        read = list(filter(None, (role_column(table, declared, *role) for role in ROLES.items())))
+        if read[0] in FIRST_OF_TWO and len(read) == 1 and not declared.keys() & ROLES:
+            forms = {"The second text": columns_form("text_pair")}
+            forms["There is none"] = option("columns", {"text_pair": None})
+            raise refusal(table, f"{read[0]} names the first of two texts.", forms)
         texts = {column: table.text(column) for column in read}
-        check_texts(texts, is_needed=[True] * len(table))
+        check_texts(texts, is_needed=(is_kept := np.ones(len(table), dtype=bool)))
         keys = ["premises", "hypotheses"] if len(texts) == 2 else ["texts"]
-        found: dict[str, Any] = dict(zip(keys, texts.values(), strict=True))
-        found |= {"labels": None, "classes": classes, "source": name}
-        is_kept = np.ones(len(table), dtype=bool)
+        found |= zip(keys, texts.values(), strict=True)
         if label := label_column(table, declared, LABEL_COLUMNS):
             class_label = table.class_names(label)
             if numbered(classes) and len(class_label) == len(classes):
-                found["classes"] = classes = class_label
-            names = [class_name(one) for one in classes]
-            meant = class_label if matching_columns(class_label, names) else names
-            order = numbering(names, list(map(class_name, meant)))
-            counted = list(order.columns) if class_label else []  # a `ClassLabel` counts from 0
-            written = named_labels(label_cells(table, label, labels), order, counted)
-            if (has_label := pd.notna(written)).any():
-                columns_of = pd.Index(order.classes).get_indexer(written)
-                is_kept = has_label
-                found["labels"] = np.where(has_label, np.array(classes, object)[columns_of], None)
+                classes = class_label
+            names = list(map(class_name, classes))
+            is_told = matching_columns(class_label, names) is not None
+            order = order_of(names, list(map(class_name, class_label)) if is_told else names, False)
+            cells = label_cells(table, label, labels)
+            match = match_labels(cells, order._replace(form=labels_form()))
+            if (match.columns >= 0).any():
+                is_kept = match.columns >= 0
+                found["labels"] = np.array([*classes, None], dtype=object)[match.columns]
+                found["assumed_numbers"] = not labels and (match.by_number or numbered(classes))
         weight, found["weights"] = read_weights(table, declared, is_kept)
         found["extra"] = table.other_columns([*read, label, weight], guarded=False)
     facts = [f"texts in {' and '.join(read)}", f"labels in {label}" if label else "no labels"]
-    notice(f"Read {name}: {'; '.join(facts + [f'weights in {weight}'] * bool(weight))}.")
-    return found
+    facts += [f"weights in {weight}"] if weight else []
+    return found | {"classes": classes, "reading": f"Read {name}: {'; '.join(facts)}."}

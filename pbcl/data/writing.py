@@ -1,12 +1,9 @@
 """Writing tables in which every value stays what it is, and users' text stays text."""
 
-import gc
 import gzip
 import io
 import json
 import re
-import sys
-import tempfile
 from contextlib import suppress
 from datetime import date, time
 from functools import partial
@@ -23,8 +20,8 @@ from pbcl.support.atomic import atomically, user_path
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 FORMATS = (*SEPARATORS, ".json", ".jsonl", ".parquet", ".xlsx")
 NOT_XLSX = "Write CSV or Parquet."
-NUMBER = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
-LIVE_FORMULA = re.compile(r"(?s)(=|[-+@].*[^\W\d]\s*[(|!])")
+NUMBER = re.compile(r" *[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
+LIVE_FORMULA = re.compile(r"(?s)\s*(=|[-+@].*[^\W\d]\s*[(|!])")
 NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _json = partial(json.dumps, default=lambda value: getattr(value, "tolist", value.__str__)())
 
@@ -68,8 +65,8 @@ def _encoded(table: Table, suffix: str) -> bytes:
     if suffix == ".parquet":
         from pyarrow import parquet  # slow to load, for a command that writes none
 
-        columns = [_array(column) for _, column in cells.items()]
-        parquet.write_table(pa.table(columns, header, metadata=table.metadata), out := io.BytesIO())
+        rows = pa.table([_array(column) for _, column in cells.items()], header)
+        parquet.write_table(_with_metadata(rows, table), out := io.BytesIO())
         return out.getvalue()
     # pandas' own writer would round to 15 digits.
     rows = zip(*(column.tolist() for _, column in cells.items()), strict=True)
@@ -116,6 +113,23 @@ def _array(column: pd.Series) -> Any:
     return pa.array([_text(cell) or None for cell in column], pa.string())
 
 
+def _with_metadata(rows: pa.Table, table: Table) -> pa.Table:
+    """What the source said of its columns and its index, so that pandas reads the same back."""
+    metadata = dict(table.metadata or {})
+    old = json.loads(metadata.get(b"pandas", b"{}"))
+    untouched = {
+        name for name, kind in table.cells.dtypes.items() if isinstance(kind, pd.ArrowDtype)
+    }
+    entries = {e["field_name"]: e for e in old.get("columns", []) if e["field_name"] in untouched}
+    for name, column in zip(rows.column_names, rows.columns, strict=True):
+        if name not in entries and column.type == pa.int64() and column.null_count:
+            nullable = {"pandas_type": "int64", "numpy_type": "Int64", "metadata": None}
+            entries[name] = {"name": name, "field_name": name} | nullable  # or they become floats
+    index = [name for name in old.get("index_columns", []) if isinstance(name, str)]
+    new = {"columns": list(entries.values()), "index_columns": index, "column_indexes": []}
+    return rows.replace_schema_metadata(metadata | {b"pandas": json.dumps(old | new).encode()})
+
+
 def _xlsx(cells: pd.DataFrame) -> bytes:
     if len(cells) >= 2**20 or cells.shape[1] > 2**14:
         raise InputError(f"xlsx holds at most 1,048,575 rows and 16,384 columns. {NOT_XLSX}")
@@ -125,19 +139,11 @@ def _xlsx(cells: pd.DataFrame) -> bytes:
     for row in book.sheets["Sheet1"].iter_rows():
         for cell in (cell for cell in row if isinstance(cell.value, str)):
             cell.data_type = "s"  # "=..." would be a formula
-    # When its temporary file fails, openpyxl fails again as its leftovers are collected.
-    hook, sys.unraisablehook = sys.unraisablehook, lambda _: None
     try:
-        try:
-            book.close()
-            return out.getvalue()
-        except Exception as error:  # an OSError, or another type if lxml is installed
-            cause = first_line(error)
-        gc.collect()
-    finally:
-        sys.unraisablehook = hook
-    place = f"xlsx is drafted in {tempfile.gettempdir()}, which seems to be full"
-    raise InputError(f"{place} ({cause}). Free some space. {NOT_XLSX}")
+        book.close()
+    except Exception as error:  # an OSError, or another type if lxml is installed
+        raise InputError(f"xlsx could not be drafted ({first_line(error)}). {NOT_XLSX}") from None
+    return out.getvalue()
 
 
 def _xlsx_cell(cell: Any) -> Any:

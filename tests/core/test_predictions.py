@@ -48,15 +48,21 @@ def test_a_wrong_answer_at_a_low_confidence_is_still_wrong():
     assert found == pytest.approx([0.25, (0.5 + 0.05 + 0.45) / 4, 0.225])
 
 
-@pytest.mark.parametrize(("votes", "allowed"), [(None, 0.06), (20, 0.15)])
-def test_rounded_zeros_leave_a_calibrated_model_its_temperature(votes, allowed):
-    true = random_predictions(0, 10_000)
-    exact, rng = true.with_temperature(0.6).probabilities, np.random.default_rng(1)
-    labels = rng.multinomial(1, exact).argmax(axis=1)
-    rounded = rng.multinomial(votes, exact) / votes if votes else exact.round(2)
-    assert (rounded == 0).mean() > 0.1
-    rows = Predictions.from_probabilities(rounded, labels)
-    assert pbcl.fit_temperature(rows) == pytest.approx(1, abs=allowed)
+def test_a_stated_confidence_of_1_is_measured_as_1():
+    confidence, correct = [1.0] * 30 + [0.9] * 10, [True] * 29 + [False] * 2 + [True] * 9
+    scores = pbcl.score(Predictions.from_confidence(confidence, correct))
+    assert [scores["overconfidence"], scores["ece"]] == pytest.approx([0.025, 0.025])
+    assert scores["nll"] == np.inf
+
+
+def test_votes_are_measured_as_they_are_given():
+    rng = np.random.default_rng(0)
+    shares = rng.multinomial(5, random_predictions(0, 500).probabilities) / 5
+    rows = Predictions.from_probabilities(shares, None)
+    np.testing.assert_allclose(rows.probabilities, shares, atol=1e-15)
+    np.testing.assert_array_equal(
+        rows[[7]].logits, Predictions.from_probabilities(shares[[7]], None).logits
+    )
 
 
 def test_probabilities_may_pass_1_by_their_rounding():
@@ -159,9 +165,14 @@ def test_one_margin_a_row():
     assert [scores["accuracy"], scores["ece"]] == pytest.approx([0.75, 0.2645], abs=1e-4)
 
 
-def test_a_zero_is_never_likelier_than_a_tiny_probability():
-    rows = Predictions.from_probabilities([[1e-200, 1], [0, 1], [1e-13, 1]], [1, 1, 1])
-    assert rows.logits[1, 0] <= rows.logits[0, 0] < rows.logits[2, 0]
+def test_a_zero_is_no_mask_whatever_is_done_to_the_rows():
+    given, labels = [[0, 1, -9], [0.5, -9, 0.5]], ["entailment", "not_entailment"]
+    order = ["contradiction", "entailment", "neutral"]
+    rows = Predictions.from_probabilities(given, labels, order, mask=-9)
+    for same in (rows, rows.with_temperature(2), rows[[0, 1]], rows.replace(source="s")):
+        assert np.isneginf(same.scores).tolist() == [[False, True, True], [True, False, False]]
+        assert same.masked_scores.tolist() == [[False, True, False], [True, False, False]]
+        assert same.masked.tolist() == [[False, False], [True, False]]
 
 
 def test_minus_infinity_is_a_mask_unless_it_is_all_there_is():
@@ -203,9 +214,9 @@ def test_a_trainers_output_serves_and_anything_else_is_shown_the_call(name, tmp_
     monkeypatch.chdir(tmp_path)
     work, rows = TAKE_PREDICTIONS[name], random_predictions(0, 2000, sharpness=1.5)
     output = PredictionOutput(rows.logits, rows.labels, {})
-    rows.source = "Trainer"
+    rows = rows.replace(source="Trainer")
     assert repr(work(output)) == repr(work(rows))
     assert np.array_equal(Predictions(output).labels, rows.labels)
-    for wrong in (rows.logits, "p.csv", pbcl.load_run(), rows.to_frame()):
+    for wrong in (rows.logits, "p.csv", rows.to_frame()):
         with pytest.raises(InputError, match=r"pbcl.Predictions\(logits, labels\)"):
             work(wrong)

@@ -1,7 +1,6 @@
-"""A doubtful file is refused, and the flags that the refusal prints give the right result."""
+"""An ambiguous file is refused with blank forms, and its declaration gives the right result."""
 
 import json
-import re
 import shlex
 
 import numpy as np
@@ -41,43 +40,141 @@ THREE, TWO = measures(P, Y), measures(both(SECOND), BINARY)
 TWO_WAY = measures(both(1 - P[:, 0]), (Y > 0).astype(int))
 OWN = IS_RIGHT.mean(), measures(both(P.max(axis=1)), IS_RIGHT.astype(int))[1]
 ANSWERS = (SECOND > 0.5).astype(int)
-DOUBTFUL = {
-    "signs": ({"label": 2 * BINARY - 1, "prob": SECOND}, TWO),
-    "signs, named": ({"label": 2 * BINARY - 1, "prob_yes": SECOND, "prob_no": 1 - SECOND}, TWO),
-    "three signs": ({"label": Y - 1} | LOGITS, THREE),
-    "probabilities": ({"label": Y, "logits": P.tolist()}, THREE),
-    "one probability": ({"label": BINARY, "logit_spam": SECOND}, TWO),
-    "turned, named": ({"label": (Y + 1) % 3} | LOGITS, THREE),
-    "turned, in a list": ({"label": (Y + 1) % 3, "logits": Z.tolist()}, THREE),
-    "turned, NLI": ({"label": np.array(CLASSES)[(Y + 1) % 3], "logits": Z.tolist()}, THREE),
-    "swapped, one score": ({"label": 1 - BINARY, "prob_spam": SECOND}, TWO),
-    "swapped, that of 0": ({"label": BINARY, "prob_0": SECOND}, TWO),
-    "codes 1 and 2": ({"label": BINARY + 1, "p": SECOND}, TWO),
-    "unnamed classes": ({"label": NAMES[Y], "logits": Z.tolist()}, THREE),
-    "unnamed, turned": ({"label": NAMES[(Y + 1) % 3], "logits": Z.tolist()}, THREE),
-    "unnamed, one score": ({"label": np.array(["spam", "ham"])[BINARY], "prob": SECOND}, TWO),
-    "other names": ({"label": np.array(list("cab"))[Y]} | LOGITS, THREE),
-    "signs, swapped": ({"label": 1 - 2 * BINARY, "prob": SECOND}, TWO),
-    "NLI backwards": ({"label": 2 - Y} | dict(zip(list(NLI)[::-1], Z.T, strict=True)), THREE),
+TURNED, BACKWARDS = (Y + 1) % 3, dict(zip(list(NLI)[::-1], Z.T, strict=True))
+NOT_ENTAILED = np.where(Y, "not_entailment", "entailment")
+RARE = SECOND / 5
+IS_RARE = (_rng.random(ROWS) < RARE).astype(int)
+SUPPORTED = "--labels 1=entailment 0=not_entailment"
+# Each has its columns, what the refusal says, its declaration, and the right result.
+AMBIGUOUS = {
+    "signs": ({"label": 2 * BINARY - 1, "prob": SECOND}, "-1 may be", "--classes -1 1", TWO),
+    "three signs": ({"label": Y - 1} | LOGITS, "-1 may be", "--classes low mid top", THREE),
+    "probabilities": ({"label": Y, "logits": P.tolist()}, "kind", "--kind probabilities", THREE),
+    "one probability": ({"label": BINARY, "logit_x": SECOND}, "kind", "--kind probabilities", TWO),
+    "turned, named": ({"label": TURNED} | LOGITS, "order", "--labels 0=top 1=low 2=mid", THREE),
+    "turned, in a list": (
+        {"label": TURNED, "logits": Z.tolist()},
+        "order",
+        "--classes 1 2 0",
+        THREE,
+    ),
+    "turned, NLI": (
+        {"label": np.array(CLASSES)[TURNED], "logits": Z.tolist()},
+        "order",
+        "--classes neutral contradiction entailment",
+        THREE,
+    ),
+    "turned, two-way": (
+        {"label": NOT_ENTAILED, "logits": Z[:, ::-1].tolist()},
+        "order",
+        "--classes contradiction neutral entailment",
+        TWO_WAY,
+    ),
+    "swapped, one score": (
+        {"label": 1 - BINARY, "prob_spam": SECOND},
+        "order",
+        "--classes spam not_spam",
+        TWO,
+    ),
+    "swapped, a rare class": (
+        {"label": IS_RARE, "prob": 1 - RARE},
+        "order",
+        "--classes 1 0",
+        measures(both(RARE), IS_RARE),
+    ),
+    "codes 1 and 2": ({"label": BINARY + 1, "p": SECOND}, "label '2'", "--classes 1 2", TWO),
+    "unnamed classes": (
+        {"label": NAMES[Y], "logits": Z.tolist()},
+        "option's number",
+        "--classes low mid top",
+        THREE,
+    ),
+    "NLI backwards": (
+        {"label": 2 - Y} | BACKWARDS,
+        "which class",
+        "--classes entailment neutral contradiction",
+        THREE,
+    ),
     "right answers": (
         {"correct": NAMES[Y], "pred": NAMES[Z.argmax(axis=1)], "conf": P.max(1)},
+        "right answers",
+        "--columns label=correct",
         OWN,
     ),
-    "weight": ({"label": Y, "Weight": WEIGHT} | LOGITS, measures(P, Y, WEIGHT)),
-    "no class": ({"label": NAMES[Y], "logit_max": Z.max(axis=1)} | LOGITS, THREE),
-    "mask": ({"label": Y, "logits": MASKED.tolist()}, measures(softmax(MASKED, axis=1), Y)),
-    "two-way numbers": ({"label": (Y > 0) * 1} | NLI, TWO_WAY),
-    "two-way neutral": ({"label": np.array(CLASSES)[(Y > 0) * 1]} | NLI, TWO_WAY),
-    "two labels": ({"label": Z.argmax(axis=1), "gold_label": Y} | LOGITS, THREE),
-    "answers as labels": ({"label": NAMES[Z.argmax(axis=1)], "human": NAMES[Y]} | LOGITS, THREE),
-    "own answer": ({"label": IS_RIGHT * 1, "prob_correct": P.max(axis=1)}, OWN),
-    "own answer of two": ({"label": BINARY, "pred": ANSWERS, "p": both(SECOND).max(axis=1)}, TWO),
+    "weight": (
+        {"label": Y, "Weight": WEIGHT} | LOGITS,
+        "counts",
+        "--columns weight=Weight",
+        measures(P, Y, WEIGHT),
+    ),
+    "no class": (
+        {"label": NAMES[Y], "logit_max": Z.max(axis=1)} | LOGITS,
+        "logit_max",
+        f"--columns scores={','.join(LOGITS)}",
+        THREE,
+    ),
+    "mask": (
+        {"label": Y, "logits": MASKED.tolist()},
+        "far below",
+        "--mask -9999",
+        measures(softmax(MASKED, axis=1), Y),
+    ),
+    "two-way numbers": ({"label": (Y == 0) * 1} | NLI, "two values", SUPPORTED, TWO_WAY),
+    "SciTail": (
+        {"label": np.where(Y, "neutral", "entails")} | NLI,
+        "SciTail",
+        "--labels neutral=not_entailment",
+        TWO_WAY,
+    ),
+    "two labels": (
+        {"label": Z.argmax(axis=1), "gold_label": Y} | LOGITS,
+        "disagree",
+        "--columns label=gold_label",
+        THREE,
+    ),
+    "own answer": (
+        {"label": IS_RIGHT * 1, "prob_correct": P.max(axis=1)},
+        "a confidence",
+        "--columns confidence=prob_correct correct=label",
+        OWN,
+    ),
+    "own answer of two": (
+        {"label": BINARY, "pred": ANSWERS, "p": both(SECOND).max(axis=1)},
+        "a confidence",
+        "--columns confidence=p",
+        TWO,
+    ),
     "a pipeline's top": (
         {"label": NAMES[Z.argmax(axis=1)], "score": P.max(axis=1), "gold": NAMES[Y]},
+        "score (",
+        "--columns confidence=score prediction=label",
         OWN,
     ),
-    "soft": ({"label": [*BINARY, 0.5], "prob": [*SECOND, 0.6]}, TWO),
-    "own names": ({"kind": NAMES[Y]} | {f"s_{n}": Z[:, c] for c, n in enumerate(NAMES)}, THREE),
+    "scikit-learn's names": (
+        {"y_true": BINARY, "y_pred": ANSWERS, "y_score": SECOND},
+        "y_score (",
+        "--columns scores=y_score --kind probabilities",
+        TWO,
+    ),
+    "two models": (
+        {"actual": BINARY, "forest": SECOND, "linear": RARE},
+        "forest (",
+        "--columns label=actual scores=forest --kind probabilities",
+        TWO,
+    ),
+    "a class's name": (
+        {"Entailment": SECOND, "Faithful": BINARY},
+        "entailment (",
+        "--columns label=Faithful scores=Entailment --kind probabilities",
+        TWO,
+    ),
+    "soft": ({"label": [*BINARY, 0.5], "prob": [*SECOND, 0.6]}, "'0.5'", "--labels 0.5=", TWO),
+    "another number": (
+        {"label": NAMES[Y], "seconds": RARE} | dict(zip(NAMES, Z.T, strict=True)),
+        "seconds (",
+        "--columns scores=low,mid,top",
+        THREE,
+    ),
 }
 
 
@@ -92,41 +189,94 @@ def scored(command, *arguments):
     return json.loads(out)["accuracy"], json.loads(out)["nll"]
 
 
-@pytest.mark.parametrize("case", DOUBTFUL)
-def test_the_first_cure_gives_the_right_result_and_any_other_is_believed(command, tmp_path, case):
-    columns, right = DOUBTFUL[case]
+@pytest.mark.parametrize("case", AMBIGUOUS)
+def test_it_is_refused_until_it_is_declared(command, tmp_path, case):
+    columns, cause, declaration, right = AMBIGUOUS[case]
     status, out, err = command("score", file := saved(tmp_path, columns))
-    assert (status, out) == (1, "")
-    cures = re.findall(
-        r"(--[a-z]+[ =](?!or |,)[^;]*?)(?=;|\.\s| or --)", err.replace("--labels,", "")
-    )
-    assert scored(command, file, *shlex.split(cures[0])) == pytest.approx(right), err
-    for cure in cures[1:]:
-        assert cure not in command("score", file, *shlex.split(cure))[2]
+    assert (status, out) == (1, "") and cause in err and "`" not in err
+    if not declaration.startswith(("--kind", "--mask")):  # of which it shows both meanings
+        assert declaration not in err
+    assert scored(command, file, *shlex.split(declaration)) == pytest.approx(right)
+
+
+def test_a_refusal_lists_the_columns_and_blank_forms(command, tmp_path):
+    file = saved(tmp_path, {"y_true": [1], "y_pred": [1], "y_score": [0.83]})
+    lines = [" ".join(line.split()) for line in command("score", file)[2].splitlines()]
+    assert lines[1] == "Its columns: y_true (1), y_pred (1), y_score (0.83)."
+    assert "The score of the label 1: --columns scores=NAME --kind KIND" in lines
+    assert not any("y_" in line for line in lines[2:])
+
+
+def test_scores_of_a_texts_windows_are_no_classes(command, tmp_path):
+    windows = [row[: 2 + n % 2] for n, row in enumerate((P / 2).tolist())]
+    file = saved(tmp_path, {"label": BINARY, "by_window": windows}, ".jsonl")
+    assert "one score a class" in command("score", file)[2]
+    flags = ["--columns", "scores=by_window"]
+    assert "either kind" in command("score", file, *flags)[2]
+    assert "one a class" in command("score", file, *flags, "--kind", "probabilities")[2]
 
 
 @pytest.mark.parametrize(
-    ("scores", "labels", "classes", "right"),
+    ("scores", "labels", "classes", "declaration", "right"),
     [
-        (Z[:, :2], 2 * BINARY - 1, None, TWO),
-        (Z, Y - 1, None, THREE),
-        (Z, Y - 1, NAMES, THREE),
-        (P, Y, None, THREE),
-        (SECOND, BINARY, None, TWO),
-        (Z, (Y + 1) % 3, None, THREE),
-        (MASKED, Y, None, measures(softmax(MASKED, axis=1), Y)),
+        (Z[:, :2], 2 * BINARY - 1, None, {"classes": [-1, 1]}, TWO),
+        (Z, Y - 1, None, {"classes": [-1, 0, 1]}, THREE),
+        (P, Y, None, {"kind": "probabilities"}, THREE),
+        (SECOND, BINARY, None, {"kind": "probabilities"}, TWO),
+        (Z, TURNED, None, {"classes": [1, 2, 0]}, THREE),
+        (MASKED, Y, None, {"mask": -9999}, measures(softmax(MASKED, axis=1), Y)),
     ],
 )
-def test_the_same_in_python(scores, labels, classes, right):
-    with pytest.raises(ValueError) as refusal:
+def test_the_same_in_python(scores, labels, classes, declaration, right):
+    with pytest.raises(ValueError, match=f"`{next(iter(declaration))}="):
         pbcl.Predictions(scores, labels, classes)
-    cure = eval(f"dict({re.search('`(.*?)`', str(refusal.value))[1]})")
-    found = pbcl.score(pbcl.Predictions(scores, labels, **{"classes": classes} | cure))
+    found = pbcl.score(pbcl.Predictions(scores, labels, **{"classes": classes} | declaration))
     assert (found["accuracy"], found["nll"]) == pytest.approx(right)
 
 
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        (Y, NAMES),
+        (Y + 1, None),
+        (Y - 1, NAMES),
+        (Y * 1.0, None),
+        (np.char.upper(NAMES[Y]), NAMES),
+        (np.array(["e", "N", "contradicts"])[Y], CLASSES),
+        (np.where(np.arange(ROWS) % 7, NAMES[Y], "NA"), NAMES),
+    ],
+)
+def test_arrays_and_files_match_labels_alike(tmp_path, labels, classes):
+    file = saved(tmp_path, {"label": labels, "logits": Z.tolist()})
+    for rows in (
+        pbcl.Predictions(Z, labels, classes),
+        pbcl.load_predictions(file, classes=classes),
+    ):
+        assert rows.labels.tolist() == Y[labels.astype(str) != "NA"].tolist()
+
+
+@pytest.mark.parametrize("classes", [CLASSES, NAMES, "012", ["low", "mid", "max"]])
+@pytest.mark.parametrize("labels", [Y % 2, TURNED, 0 * Y])
+def test_whatever_pbcl_wrote_is_believed(tmp_path, classes, labels):
+    names = np.array(list(classes))[labels]
+    rows = pbcl.Predictions(Z - [0, 0, 3], names, classes, premises=Y, hypotheses=Y)
+    pbcl.save_predictions(rows, tmp_path / "p.csv")
+    assert pbcl.score(pbcl.load_predictions(tmp_path / "p.csv")) == pbcl.score(rows)
+    if classes is CLASSES:
+        assert pbcl.load_pairs(tmp_path / "p.csv")["label"].tolist() == names.tolist()
+
+
+@pytest.mark.parametrize("ending", [".csv", ".jsonl", ".parquet", ".xlsx"])
+def test_zeros_and_masks_come_back_apart(tmp_path, ending):
+    rows = pbcl.Predictions.from_probabilities([[0, 1, -9], [0.2, 0.3, 0.5]], [0, 2], mask=-9)
+    pbcl.save_predictions(rows, tmp_path / f"p{ending}")
+    back = pbcl.load_predictions(tmp_path / f"p{ending}")
+    np.testing.assert_allclose(back.logits, rows.logits)
+    assert back.masked.tolist() == [[False, False, True], [False] * 3]
+
+
 def test_two_way_numbers_and_sorted_rows_are_refused_in_python():
-    with pytest.raises(ValueError, match="only 0 and 1.*not_entailment"):
+    with pytest.raises(ValueError, match="two values.*not_entailment"):
         pbcl.Predictions(Z, (Y > 0) * 1, CLASSES)
     with pytest.raises(ValueError, match="sorted"):
         pbcl.Predictions(-np.sort(-Z), Y)
@@ -229,20 +379,22 @@ def test_all_that_is_saved_comes_back(tmp_path, ending):
         assert [back[1:].column(name)[0] for name in ("system", "target")] == ["007", "u"]
 
 
-def test_a_copy_has_our_columns_anew_and_the_users_as_they_were(tmp_path):
+def test_a_copy_has_no_stale_result_and_loses_no_cell(tmp_path):
     rows = pbcl.Predictions(Z, Y, NAMES)
     shifted = rows.with_logits(Z + [2, 0, 0], "")
     file, out = saved(tmp_path, rows.to_frame()), tmp_path / "out.csv"
     pbcl.apply_calibrator(lambda old: old.with_logits(old.logits + [2, 0, 0], ""), file, out)
-    pd.testing.assert_frame_equal(pd.read_csv(out), shifted.to_frame(), check_dtype=False)
-    assert pbcl.load_predictions(out).extra is None
+    originals = rows.to_frame()[["confidence", "prediction", "correct"]].add_prefix("original_")
+    pd.testing.assert_frame_equal(
+        pd.read_csv(out), shifted.to_frame().join(originals), check_dtype=False
+    )
 
     own = {"confidence": Y + 1, "prediction": Z.argmax(axis=1), "correct": IS_RIGHT * 1}
     file = saved(tmp_path, own | LOGITS, ".parquet")
-    pbcl.apply_calibrator(lambda old: shifted, file, out)
+    pbcl.apply_calibrator(lambda old: shifted, file, out, columns={"confidence": None})
     copy = pd.read_csv(out)
     assert (copy["confidence"] == Y + 1).all() and (copy["prediction"] == shifted.predicted).all()
-    assert (copy["correct"].isna() == (shifted.predicted != rows.predicted)).all()  # no labels
+    assert copy["correct"].isna().all()  # there are no labels
 
 
 @pytest.mark.parametrize("text", ["1,200", "1.200"])

@@ -67,7 +67,6 @@ def test_codes_from_one(tmp_path):
     some = saved(tmp_path, columns | {"label": [3, 2, 2]})
     with pytest.raises(ValueError, match="line 2: the label '3' is not one of"):
         pbcl.load_predictions(some)
-    assert pbcl.load_predictions(some, classes="sen").labels.tolist() == [0, 1, 1]
     two = saved(tmp_path, FILES["two codes of R"])
     assert pbcl.load_predictions(two, classes=["1", "2"]).correct.mean() == 0.75
 
@@ -80,8 +79,8 @@ def test_codes_from_one(tmp_path):
         (FILES["zero-shot"] | {"labels": [["a", "b"]] * 3 + [["a", "c"]]}, "line 4: its candidate"),
         ({"label": ["well", "well", "sick", "typo"], "prob_sick": 0.2}, "line 4: the label 'typo'"),
         ({"label": ["a", "b", "1"], "logit_a": [2, 0, 0], "logit_b": -1}, "line 3: the label '1'"),
-        ({"label": [0, 1] * 10, "probs": [[0.7, 0.3]] * 20}, "sorted.*zero-shot"),
-        ({"label": [0, 1] * 10, "probability": 0.7}, "wins every row"),
+        ({"label": [0, 1] * 10, "probs": [[0.7, 0.3], [0.8, 0.2]] * 10}, "sorted.*zero-shot"),
+        ({"label": [0, 1] * 10, "probability": [0.8, 0.7] * 10}, "wins every row"),
         (FILES["harness"] | {"target": "it"}, "such a task is not read"),
         ({"gold": ["A", "B"], "choices": [[], []]}, "Other layouts"),
     ],

@@ -78,7 +78,7 @@ def test_well_known_headers(tmp_path, header):
 def test_any_other_header_is_mapped():
     frame = CLEAN.rename(columns={"premise": "My Text", "label": "y"}).assign(label="junk")
     assert labels(frame, columns={"premise": "My Text", "label": "y"}) == list(CLASSES)
-    with pytest.raises(ValueError, match="needs the columns text, hypothesis"):
+    with pytest.raises(ValueError, match="lacks the columns text"):
         labels(frame, columns={"premise": "text"})
     with pytest.raises(ValueError, match="to your names, not y"):
         labels(frame, columns={"y": "label"})
@@ -87,16 +87,15 @@ def test_any_other_header_is_mapped():
 @pytest.mark.parametrize("other", ["not_entailment", "Non-Entailment", "not entailment"])
 def test_two_classes(other):
     assert labels(CLEAN.assign(label=["entailment", other, other])) == TWO_WAY
-    with pytest.raises(ValueError, match="row 1: the label 'neutral'.*two-class"):
-        labels(CLEAN.assign(label=["entailment", "neutral", other]))
+    assert labels(CLEAN.assign(label=["entailment", "neutral", other])) == TWO_WAY
 
 
-def test_0_and_1_are_two_classes_in_hans_and_doubtful_elsewhere(tmp_path, monkeypatch):
+def test_0_and_1_are_two_classes_in_hans_and_ambiguous_elsewhere(tmp_path, monkeypatch):
     numbered = CLEAN.assign(label=[0, 1, 1])
     numbered.to_json(tmp_path / "hans-validation.jsonl.gz", orient="records", lines=True)
     monkeypatch.setenv("PBCL_DATA", str(tmp_path))
     assert labels("hans-validation") == labels(numbered.assign(heuristic="", subcase="")) == TWO_WAY
-    with pytest.raises(ValueError, match="{0: 'entailment', 1: 'non-entailment'}"):
+    with pytest.raises(ValueError, match="two values"):
         labels(numbered)
     three = pbcl.load_pairs(numbered, labels={0: "entailment", 1: "neutral"})
     assert labels(three) == ["entailment", "neutral", "neutral"]
@@ -107,7 +106,7 @@ def test_labels_may_be_missing_if_the_caller_says_so():
     some = pbcl.load_pairs(CLEAN.assign(label=["e", "-", -100]), labelled=False)
     assert (some["label"].tolist(), some.attrs["dropped"]) == (["entailment", None, None], 0)
     assert pbcl.load_pairs(some).attrs["dropped"] == 2
-    with pytest.raises(ValueError, match="needs the columns"):
+    with pytest.raises(ValueError, match="lacks the columns label"):
         labels(pd.DataFrame(TEXTS))
     with pytest.raises(ValueError, match="row 0: the hypothesis is empty"):
         labels(pd.DataFrame(TEXTS | {"hypothesis": ""}), labelled=False)
@@ -131,13 +130,13 @@ def test_ones_own_labels_are_mapped_and_fevers_are_known():
         CLASSES
     )
     assert labels(CLEAN.assign(label=["SUPPORTS", "NOT ENOUGH INFO", "REFUTES"])) == list(CLASSES)
-    with pytest.raises(ValueError, match="'Yes' is not one of .*`labels="):
+    with pytest.raises(ValueError, match="'yes' is not one of .*`labels="):
         labels(own)
 
 
 def test_scitails_neutral_must_be_declared():
     scitail = CLEAN.assign(label=["entails", "neutral", "neutral"])
-    with pytest.raises(ValueError, match="{'neutral': 'non-entailment'}"):
+    with pytest.raises(ValueError, match="two values"):
         labels(scitail)
     assert labels(scitail, labels={"neutral": "non-entailment"}) == TWO_WAY
 
@@ -149,7 +148,7 @@ def test_a_chatbots_answers_keep_their_other_columns(tmp_path):
         "gpt\tp\ti\tNo",
     ]
     (file := tmp_path / "a.tsv").write_text("\n".join(["Model\tsource\treply\tverdict", *rows]))
-    with pytest.raises(ValueError, match="but has 'model, source, reply, verdict'"):
+    with pytest.raises(ValueError, match=r"Its columns: model \(t5\), source"):
         labels(file)
     columns = {"premise": "source", "hypothesis": "reply", "label": "verdict"}
     meanings = {"Yes, backed": "entailment", "No": "not_entailment", "Generic": None}
@@ -163,7 +162,7 @@ def test_a_chatbots_answers_keep_their_other_columns(tmp_path):
 
 def test_a_missing_header_is_named(tmp_path):
     CLEAN.to_csv(tmp_path / "p.tsv", sep="\t", header=False, index=False)
-    with pytest.raises(ValueError, match="the header is missing"):
+    with pytest.raises(ValueError, match="add a header line"):
         labels(tmp_path / "p.tsv")
 
 
@@ -174,7 +173,7 @@ def test_no_kind_of_space_splits_a_bundle():
 
 def test_signed_labels_lose_no_rows_in_silence():
     signed = CLEAN.assign(label=[1, -1, -1])
-    with pytest.raises(ValueError, match="{1: 'entailment', -1: 'non-entailment'}"):
+    with pytest.raises(ValueError, match="two values"):
         labels(signed)
     assert labels(signed, labels={1: "entailment", -1: "non-entailment"}) == TWO_WAY
     assert labels(signed, labels={-1: None}) == ["neutral"]
@@ -183,13 +182,28 @@ def test_signed_labels_lose_no_rows_in_silence():
 def test_of_two_columns_of_labels_only_gold_label_wins():
     answers = CLEAN.assign(label=CLASSES[::-1])
     assert labels(answers.assign(gold_label=CLASSES)) == list(CLASSES)
-    with pytest.raises(ValueError, match="{'label': 'gold'}"):
+    with pytest.raises(ValueError, match="label and gold .* disagree"):
         labels(answers.assign(gold=CLASSES))
 
 
 def test_signed_labels_of_any_texts_are_declared():
     texts = pd.DataFrame({"text": ["a", "b"], "label": [1, -1]})
-    with pytest.raises(ValueError, match="{-1: 'bad', 1: 'good'}"):
+    with pytest.raises(ValueError, match="-1 may be a class"):
         load_texts(texts, ["bad", "good"], None, None)
     found = load_texts(texts, ["bad", "good"], None, {-1: "bad", 1: "good"})
     assert found["labels"].tolist() == ["good", "bad"]
+
+
+def test_the_first_of_two_texts_needs_its_second():
+    rows = pd.DataFrame({"query": ["a"], "document": ["b"]})
+    with pytest.raises(ValueError, match=r"(?s)first of two texts.*document \(b\)"):
+        load_texts(rows, ["no", "yes"], None, None)
+    assert load_texts(rows, ["no", "yes"], {"text_pair": "document"}, None)["hypotheses"] == ["b"]
+    assert load_texts(rows, ["no", "yes"], {"text_pair": None}, None)["texts"] == ["a"]
+
+
+def test_only_numbers_that_nobody_explained_count_as_assumed():
+    numbered = CLEAN.assign(label=[0, 1, 2])
+    assert pbcl.load_pairs(pbcl.load_pairs(numbered)).attrs["assumed_numbers"]
+    told = pbcl.load_pairs(numbered, labels=dict(enumerate(CLASSES)))
+    assert not told.attrs["assumed_numbers"] and not pbcl.load_pairs(CLEAN).attrs["assumed_numbers"]

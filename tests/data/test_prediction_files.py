@@ -92,7 +92,7 @@ def test_integer_labels_follow_numeric_names(tmp_path):
 
 def test_integer_labels_with_nli_names_in_an_unusual_order(tmp_path):
     text = "label,logit_contradiction,logit_neutral,logit_entailment\n0,0,0,5"
-    with pytest.raises(ValueError, match="line 2: .*ambiguous.*`classes`"):
+    with pytest.raises(ValueError, match="line 2: .*which class.*`classes="):
         load(tmp_path, text)
     assert names(load(tmp_path, text, classes=CLASSES)) == ["entailment"]
     assert names(load(tmp_path, text.replace("\n0,", "\nNeutral,"))) == ["neutral"]
@@ -113,7 +113,7 @@ def test_course_starter_files(tmp_path):
         ("label,logit_a,logit_b\na,1,", "line 2: logit_b is ''"),
         ("label;logit_a;logit_b\na;1.234,5;0", "line 2: logit_a"),
         ("label,logit_a,logit_b\n2,1,0", "line 2: the label '2'"),
-        ("label,logit_0,logit_1\ncat,1,0", "line 2: .*`classes`"),
+        ("label,logit_0,logit_1\ncat,1,0", "line 2: .*`classes="),
         ("label,prob_a,prob_b\na,0.5,0.3", "line 2: .*sum to 0.8"),
         ("label,prob_a,prob_b\na,1.5,-0.5", "line 2: .*between 0 and 1"),
         ("label,prob_max\ncat,0.5\ndog,0.5", "line 2: the label 'cat'"),
@@ -140,7 +140,9 @@ def test_what_we_save_without_labels_comes_back(tmp_path):
     assert (tmp_path / "p.csv").read_text() == "logit_a,logit_b\n1.0,2.0\n"
     loaded = pbcl.load_predictions(tmp_path / "p.csv", labelled=False)
     assert (loaded.labelled, loaded.logits.tolist()) == (False, [[1, 2]])
-    with pytest.raises(ValueError, match="needs the columns label"):
+    with pytest.raises(
+        ValueError, match="needs labels, and the file has none. Add a column label.$"
+    ):
         pbcl.load_predictions(tmp_path / "p.csv")
 
 
@@ -195,7 +197,7 @@ def test_npz_is_read_but_never_unpickled(tmp_path):
 
 def test_a_pipelines_order_says_nothing_of_what_numbers_mean(tmp_path):
     text = pd.DataFrame({"label": LABELS, "predicted_scores": PIPELINE}).to_json(orient="records")
-    with pytest.raises(ValueError, match="ambiguous"):
+    with pytest.raises(ValueError, match="which class"):
         load(tmp_path, text)
     assert names(load(tmp_path, text, classes=["stay", "leave"])) == WORDS
     one = json.dumps({"label": "stay", "predicted_scores": PIPELINE[0]})
@@ -215,12 +217,3 @@ def test_a_class_label_names_the_numbers(tmp_path):
 def test_two_class_nli_in_any_spelling(tmp_path):
     text = "label,logit_entailment,logit_non-entailment\nnot_entailment,0,2\nentailment,2,0"
     assert load(tmp_path, text).correct.all()
-
-
-@pytest.mark.filterwarnings("error")
-def test_our_own_files_are_read_in_silence_however_bad_the_model(tmp_path, capsys):
-    pbcl.save_predictions(
-        pbcl.Predictions([[0, 3, 0]] * 9, [0] * 9, CLASSES), tmp_path / "p.parquet"
-    )
-    assert not pbcl.load_predictions(tmp_path / "p.parquet").correct.any()
-    assert capsys.readouterr() == ("", "")

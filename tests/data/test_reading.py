@@ -103,10 +103,8 @@ def test_snli_and_mnli_releases(tmp_path, form):
     ("content", "message"),
     [
         ("", "empty"),
-        (CSV.encode() + b"p,\x96,neutral", "line 4: the byte 0x96 is not utf-8"),
-        (b"premise\x81", "line 1: the byte 0x81 is not cp1252"),
         ("premise,hypothesis,label\n", "no rows"),
-        ("a,b\n1,2\n", "needs the columns premise.*'a, b'"),
+        ("a,b\n1,2\n", r"lacks the columns premise.*\s.* a \(1\), b \(2\)"),
         (CSV + "one, two,h,neutral\n", "line 4: .*3 cells, and this 4"),
         (CSV + "p,h\n", "line 4: .*3 cells, and this 2"),
         (CSV + 'p,"h,neutral\np,h,neutral\n', "line 4: a double quote"),

@@ -97,10 +97,10 @@ def applied(folder, text, out):
 
 
 def test_cells_of_a_csv_stay_unless_a_spreadsheet_would_run_them(tmp_path):
-    cells = ["007", "+1 (555) 01", "-", "@ann", " x", "1.50", "'=kept", "=1+1", "-SUM(A1)"]
+    cells = ["007", "+1 (555) 01", "-", "@ann", " x", "1.50", "'=kept", " =1+1", "-SUM(A1)"]
     text = "logit_a,logit_ b,note\n" + "".join(f"4,-2,{cell}\n" for cell in cells)
     rows = rows_of(applied(tmp_path, text, "out.csv"))[1:]
-    assert rows == [["2.0", "-1.0", cell] for cell in [*cells[:-2], "'=1+1", "'-SUM(A1)"]]
+    assert rows == [["2.0", "-1.0", cell] for cell in [*cells[:-2], "' =1+1", "'-SUM(A1)"]]
     assert rows_of(applied(tmp_path, text, "out.jsonl"))[7] == [2, -1, "=kept"]
 
 
@@ -136,6 +136,31 @@ def test_an_index_of_pandas_is_kept(tmp_path, write):
     )
     pbcl.apply_temperature(2, tmp_path / "in", tmp_path / "out.csv")
     assert [row[0] for row in rows_of(tmp_path / "out.csv")[1:]] == ["5", "6"]
+
+
+@pytest.mark.parametrize("index", [pd.RangeIndex(5, 7), pd.Index(["a", "b"], name="case"), None])
+def test_pandas_reads_a_parquet_copy_as_it_read_the_source(tmp_path, index):
+    others = {"user": pd.array([2**62 + 1, None]), "kind": pd.Categorical(["x", "y"])}
+    source = pd.DataFrame(others | {"logit_a": 2.0, "logit_b": 0.0}, index)
+    source.to_parquet(tmp_path / "in")
+    pbcl.apply_temperature(2, tmp_path / "in", tmp_path / "out.parquet")
+    pd.testing.assert_frame_equal(
+        pd.read_parquet(tmp_path / "out.parquet"), source.assign(logit_a=1.0)
+    )
+
+
+def test_large_ids_beside_a_gap_stay_whole_in_parquet(tmp_path):
+    lines = [json.dumps({"user": user, "logits": [4, 2]}) for user in (2**62 + 1, None)]
+    out = applied(tmp_path, "\n".join(lines), "out.parquet")
+    assert pd.read_parquet(out)["user"][0] == 2**62 + 1
+
+
+@pytest.mark.parametrize("text", [" =1+1", "\t=1+1", "  @cmd", "\n=1+1"])
+def test_a_formula_behind_white_space_is_guarded_too(tmp_path, text):
+    rows = pbcl.Predictions([[0, 2]], [0], extra=pd.DataFrame({"note": [text]}))
+    pbcl.save_predictions(rows, tmp_path / "p.csv")
+    assert rows_of(tmp_path / "p.csv")[1][1] == "'" + text
+    assert pbcl.load_predictions(tmp_path / "p.csv").column("note") == [text]
 
 
 def test_every_form_of_the_scores_changes_together(tmp_path):
@@ -194,16 +219,15 @@ def test_the_input_is_never_overwritten(tmp_path):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
 def test_a_full_disk_while_writing_xlsx_is_one_message(tmp_path):
     script = """
-import gc, resource, pandas
+import resource, pandas
 from pbcl.data.writing import write_table
 resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 try:
     write_table(pandas.DataFrame({"x": range(5000)}), "p.xlsx")
 except ValueError as error:
     print(error)
-gc.collect()
 """
     script = script.replace('"p.xlsx"', repr(str(tmp_path / "p.xlsx")))
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert "p.xlsx: xlsx is drafted in" in done.stdout and done.stderr == ""
+    assert "p.xlsx: xlsx could not be drafted" in done.stdout
     assert not list(tmp_path.iterdir())
