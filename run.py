@@ -24,6 +24,7 @@ COMMANDS = {
     "test": "run the tests; --book adds the slow ones, and other arguments go to pytest",
     "lab": "open the notebooks in JupyterLab",
     "verdict": "print the main study's verdict on each of the paper's claims",
+    "notebooks": "NOTEBOOK ...: clear their outputs, and renew their set-up and test cases",
     "pdf": "build _build/pbcl.pdf; needs Chromium or Chrome",
     "student": "DIR: copy the last commit without its solutions",
     "assignments": "DIR: write the exercises as assignments for nbgrader",
@@ -31,7 +32,7 @@ COMMANDS = {
     "alone": "[NOTEBOOK ...]: run notebooks alone in a clean environment, as Colab does",
     "install": "only set up .venv, with the tools for development",
 }
-TOOLS = ("preview", "student", "assignments", "address", "alone")
+TOOLS = ("preview", "notebooks", "student", "assignments", "address", "alone")
 NEEDS = {"test": "tests", **{name: f"tools/{name}.py" for name in TOOLS}}
 
 # The pinned torch has wheels for these, and nests a file so deep that on Windows a longer path to

@@ -51,9 +51,9 @@ def _build_wheel(folder: Path) -> None:
 
 
 def offer(chapter: Path, folder_url: str, repository: str, branch: str) -> str:
-    """The HTML for the top of a chapter's page. `repository` may be empty."""
+    """The HTML for the top of a chapter's page. `repository` is on GitHub, or empty."""
     buttons = [_button("Download the notebook", f"{folder_url}/{chapter.name}", "download")]
-    if repository.startswith("https://github.com/"):  # Colab opens no other host
+    if repository:
         file = chapter.relative_to(notebooks.ROOT).as_posix()
         address = repository.replace("https://github.com", f"{COLAB}/github")
         buttons.insert(0, _button("Open in Colab", f"{address}/blob/{branch}/{file}"))

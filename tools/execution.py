@@ -118,10 +118,10 @@ def _find_the_fresh(chapters: list[Chapter], surroundings: str) -> None:
     ]
     missed = {request for chapter in unchanged for request in chapter.missed()}
     is_strict = os.environ.get("PBCL_STRICT", "") not in ("", "0")
-    worth_another_run = missed if is_strict else stand_ins.granted(missed)
+    now_available = missed if is_strict else stand_ins.granted(missed)
     for chapter in unchanged:
         rests_on_fresh = all(used.is_fresh for used in chapter.uses)
-        chapter.is_fresh = rests_on_fresh and not chapter.missed() & worth_another_run
+        chapter.is_fresh = rests_on_fresh and not chapter.missed() & now_available
     # Otherwise a chapter could load models that were trained by hand since, or find none.
     if any(one.uses and not one.is_fresh for one in chapters) and _shared_runs_have_changed():
         for chapter in chapters:

@@ -74,7 +74,7 @@ def main() -> None:
     study, readme = pbcl.load_run(STUDY), ROOT / "README.md"
     panels = {
         "Change in ECE\nleft is better": changes(study, "ece"),
-        "Change in accuracy, in points\nright is better": 100 * changes(study, "accuracy"),
+        "Change in accuracy\npoints; right is better": 100 * changes(study, "accuracy"),
     }
     source = "Against the control, on SNLI test. Bars are 95% intervals over rows and seeds."
     figure = plot_intervals(panels, source, palette(ARMS).values())

@@ -34,7 +34,8 @@ SIGNS = {
 }
 FOLDED = {"hide-input", "hide-cell", "remove-input", "remove-cell"}
 FOLDING = {"jupyter": {"source_hidden": True}, "cellView": "form"}  # JupyterLab, Colab
-ABOUT_THE_CELLS = """Run a notebook from its top. Some cells are collapsed, and show only a first line that says what
+ABOUT_THE_CELLS = """\
+Run a notebook from its top. Some cells are collapsed, and show only a first line that says what
 they are. Run them like the others. You need not read them, but a click opens one.
 
 | A collapsed cell | What it does |
@@ -317,7 +318,7 @@ def _metadata(cell: dict[str, Any]) -> dict[str, Any]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(prog="run.py notebooks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NOTEBOOK", help="such as 04, or book/*.ipynb")
     parser.add_argument("--links", action="store_true", help="renew the contents and the links")
     options = parser.parse_args()

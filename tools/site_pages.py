@@ -42,8 +42,10 @@ def offer_downloads(app: Any, name: str, template: str, context: Any, doctree: A
     """Under a chapter's title. It is added to the finished page, so the search leaves it out."""
     if app.builder.name == "html" and (page := Path(app.env.doc2path(name)).resolve()) in EXECUTED:
         theme = app.config.html_theme_options
-        address = theme["repository_url"], theme["repository_branch"]
-        offer = downloads.offer(page, context["pathto"](downloads.FOLDER, 1), *address)
+        # Without an address of ours, the theme's is that of Jupyter Book's own repository.
+        repository = theme["repository_url"] if theme["launch_buttons"]["colab_url"] else ""
+        folder = context["pathto"](downloads.FOLDER, 1)
+        offer = downloads.offer(page, folder, repository, theme["repository_branch"])
         context["body"] = context["body"].replace("</h1>", f"</h1>{offer}", 1)
 
 

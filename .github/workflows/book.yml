@@ -22,7 +22,7 @@ jobs:
       # If this variable of the repository names an index of CPU wheels, pip prefers that torch.
       PIP_EXTRA_INDEX_URL: ${{ vars.TORCH_CPU_INDEX }}
     steps:
-      # A runner promises 14 GB. Linux's default torch brings CUDA, and is installed twice.
+      # A runner guarantees only 14 GB. Linux's default torch brings CUDA, and is installed twice.
       - name: Free disk space
         run: sudo rm -rf /usr/local/lib/android /usr/local/.ghcup /usr/share/dotnet /opt/hostedtoolcache/CodeQL
       - uses: actions/checkout@v7

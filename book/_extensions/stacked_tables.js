@@ -18,7 +18,7 @@ addEventListener("DOMContentLoaded", () => {
       cell.before(Object.assign(document.createElement("td"), { className: "group", textContent: last }));
     }
   };
-  for (const table of document.querySelectorAll("article table:has(thead)")) {
+  for (const table of document.querySelectorAll("article table:has(thead):has(tbody)")) {
     const names = columnNames(table);
     for (const row of table.tBodies[0].rows) {
       // From the right, because a heading that spans rows leaves later rows short on the left.

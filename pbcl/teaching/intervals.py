@@ -22,7 +22,7 @@ def plot_intervals(
             axis.plot([row.low, row.high], [y, y], color=colour, **INTERVAL_BAR)
             axis.plot(row.difference, y, "o", color=colour, markersize=5.5)
         axis.set_xlabel(label)
-        axis.xaxis.set_major_locator(MaxNLocator(4))
+        axis.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     figure.axes[0].set_yticks(range(len(names)), map(as_label, names))
     figure.axes[0].set_ylim(len(names) - 0.4, -0.6)
     return figure

@@ -88,8 +88,10 @@ def table(
 
 def figure(picture: Figure, alt: str = "") -> None:
     """Show a figure. A reader who cannot see it gets its label, or else its axes' labels."""
-    axes = (f"{one.get_title()} {one.get_ylabel()} {one.get_xlabel()}" for one in picture.axes)
-    alt = alt or str(picture.get_label()) or "A plot of: " + ", ".join(map(str.strip, axes))
+    ys = dict.fromkeys(filter(None, (axis.get_ylabel() for axis in picture.axes)))
+    xs = dict.fromkeys(filter(None, (axis.get_xlabel() for axis in picture.axes)))
+    plotted = " against ".join(" and ".join(labels) for labels in (ys, xs) if labels)
+    alt = alt or str(picture.get_label()) or f"A plot of {plotted}"
     display(HTML(_image(picture, alt, dpi=170)))
 
 

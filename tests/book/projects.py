@@ -10,6 +10,7 @@ import nbformat
 import yaml
 from bs4 import BeautifulSoup
 
+import pbcl
 from tests.helpers import ROOT
 
 LITTER = ".git .venv _build .*_cache .hypothesis __pycache__ my-files tests"
@@ -81,6 +82,16 @@ def markdown(source):
 def write_chapter(project, name, *cells):
     notebook = nbformat.v4.new_notebook(cells=[markdown(f"# {name}\n\nA sentence."), *cells])
     nbformat.write(notebook, project / "book" / f"{name}.ipynb")
+
+
+def write_sample_as_snli(folder, monkeypatch):
+    """Have the paper's size find the tiny model, and the bundled sample under SNLI's names."""
+    sets = {f"snli-{split}": split for split in ("train", "validation", "test")}
+    for name, split in (sets | {f"anli-r{number}-test": "test" for number in "123"}).items():
+        rows = pbcl.load_pairs(f"sample-{split}")
+        rows.to_json(folder / f"{name}.jsonl.gz", orient="records", lines=True)
+    for name, value in {"DATA": str(folder), "MODEL": "tiny", "SIZE": "paper"}.items():
+        monkeypatch.setenv(f"PBCL_{name}", value)
 
 
 def dead_links(pages):

@@ -34,6 +34,19 @@ EQUATIONS_FIT = """() => [...document.querySelectorAll('div.math mjx-container >
     equation => equation.getBoundingClientRect().right <= innerWidth - 10)"""
 CODE_FITS = """() => [...document.querySelectorAll('.cell_input pre, .highlight-python pre')].every(
     code => code.scrollWidth <= code.clientWidth + 1)"""
+BROKEN_WORDS = """() => [...document.querySelectorAll('.code-line, article code')].flatMap(code => {
+    const walker = document.createTreeWalker(code, NodeFilter.SHOW_TEXT), broken = [];
+    for (let text; text = walker.nextNode();) {
+        for (const word of text.data.matchAll(/[\\w-]+/g)) {
+            const range = new Range();
+            range.setStart(text, word.index);
+            range.setEnd(text, word.index + word[0].length);
+            const lines = new Set([...range.getClientRects()].map(box => box.top));
+            if (lines.size > 1) broken.push(word[0]);
+        }
+    }
+    return broken;
+})"""
 NO_SENTENCE_IS_CRAMPED = """() => [...document.querySelectorAll('article td')].every(
     cell => !cell.checkVisibility() || cell.textContent.length <= 25 || cell.clientWidth >= 110)"""
 FIGURES_ARE_NARROW = """() => [...document.querySelectorAll('picture img')].every(
@@ -74,7 +87,7 @@ def browse(site):
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=find_browser())
-        tab = browser.new_page(viewport={"width": 390, "height": 800})
+        tab = browser.new_page(viewport={"width": 390, "height": 800}, has_touch=True)
         tab.set_default_timeout(90_000)
         tab.route(lambda url: not url.startswith(home), refuse)
         tab.on("pageerror", lambda error: faults.append(f"{tab.url}: {error}"))
@@ -121,7 +134,7 @@ def test_every_page_is_clean_at_phone_width(site, browse):
         assert tab.evaluate("document.documentElement.scrollWidth") <= 390, page
         tab.wait_for_function(NO_CELL_IS_OFF_SCREEN)
         tab.wait_for_function(NO_SENTENCE_IS_CRAMPED)
-        assert tab.evaluate(CODE_FITS), page
+        assert tab.evaluate(CODE_FITS) and tab.evaluate(BROKEN_WORDS) == [], page
         assert tab.evaluate(EQUATIONS_FIT), page
         assert tab.evaluate(FIGURES_ARE_NARROW), page
     assert faults == []
@@ -139,6 +152,22 @@ def test_an_arrow_key_moves_a_slider_which_speaks_its_value(browse, chapter):
     slider.locator("input").press("ArrowLeft")
     assert figure.screenshot() != before[0] and value.inner_text() != before[1]
     assert slider.locator("input").get_attribute("aria-valuetext") == value.inner_text()
+
+
+def test_a_thumb_moves_a_slider(browse):
+    tab, home, _ = browse
+    tab.goto(f"{home}book/04-calibration.html")
+    slider = tab.locator(".slider input").first
+    slider.scroll_into_view_if_needed()
+    box, last = slider.bounding_box(), slider.get_attribute("max")
+    assert box["height"] >= 44 and box["width"] >= 300
+    start, y = int(slider.input_value()) / int(last), box["y"] + box["height"] / 2
+    touch = tab.context.new_cdp_session(tab)
+    for kind, share in [("touchStart", start), ("touchMove", 0.8), ("touchMove", 1)]:
+        points = [{"x": box["x"] + share * box["width"], "y": y}]
+        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+    touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    assert slider.input_value() == last
 
 
 def test_a_verdict_is_under_its_name_on_a_phone(browse):
@@ -171,16 +200,23 @@ def test_a_word_that_was_searched_for_is_dark_on_light(browse, theme):
     assert all(int(part) > 130 for part in re.findall(r"\d+", paper))
 
 
-def test_a_solutions_run_is_printed_and_the_set_up_is_not(browse):
+def test_a_solution_shows_only_when_asked_for_or_printed(browse):
     tab, home, _ = browse
-    tab.goto(f"{home}book/15-grounding.html")
-    shown = "cell => cell.checkVisibility()"
-    run, set_up = tab.locator(".tag_solution .cell_output"), tab.locator(".tag_setup .cell_input")
-    assert not run.evaluate(shown)
+    tab.goto(f"{home}book/04-calibration.html")
+    solution, shown = tab.locator("details.solution pre").first, "one => one.checkVisibility()"
+    assert not solution.evaluate(shown)
     tab.emulate_media(media="print")
-    printed = run.evaluate(shown), set_up.evaluate(shown)
+    printed = solution.evaluate(shown)
     tab.emulate_media(media="screen")
-    assert printed == (True, False)
+    assert printed
+
+
+def test_each_chapter_offers_its_notebook_and_the_search_knows_no_set_up_cell(site):
+    for chapter in notebooks.chapters():
+        page = (site / "book" / f"{chapter.stem}.html").read_text("utf-8")
+        assert f'href="../downloads/{chapter.name}"' in page
+    assert "find_spec" in notebooks.SET_UP.read_text("utf-8")
+    assert "find_spec" not in (site / "searchindex.js").read_text("utf-8")
 
 
 def test_the_menu_opens_on_a_phone(browse):
@@ -213,6 +249,9 @@ def test_a_signature_that_a_link_leads_to_stays_dark_in_the_dark_theme(browse):
 @pytest.mark.parametrize(
     "words, chapter",
     [
+        ("temperature scaling", ("04-", "06-")),
+        ("confidence interval", ("04-", "09-")),
+        ("selective prediction", "12-"),
         ("hinge", "03-"),
         ("custom loss", ("03-", "10-")),
         ("covariate shift", "13-"),
