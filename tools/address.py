@@ -23,7 +23,7 @@ def main() -> None:
     if not re.fullmatch(r"\w[\w./-]*", options.branch):
         parser.error(f"{options.branch!r} is not the name of a branch")
     write(notebooks.ROOT, url, options.branch)
-    print(f"The notebooks install from {url}. Commit and push the change.")
+    print(f"The notebooks install from {url}. Commit the change, and push it there.")
 
 
 def write(root: Path, url: str, branch: str) -> None:

@@ -18,7 +18,8 @@ import notebooks
 PREINSTALLED = ["ipykernel", "nbclient"]
 EXECUTE = (
     "import sys, nbclient, nbformat;"
-    "nbclient.execute(nbformat.read(sys.argv[1], 4), timeout=None, kernel_name='python3')"
+    "nbclient.execute(nbformat.read(sys.argv[1], 4), timeout=None, kernel_name='python3',"
+    "skip_cells_with_tag='Colab skips none')"
 )
 TORCH_VERSION = "from importlib.metadata import version; print(version('torch'))"
 

@@ -104,8 +104,10 @@ def _words_in(picture):
 
 
 def _without_tags(markup):
-    markup = re.sub(r"(?s)<style.*?</style>|\s+(?=</?t[rbah])", "", markup).replace("</tr>", "\n")
-    return html.unescape(re.sub(r"<[^>]+>", "", re.sub(r"\s*<t[dh]\b", " <", markup)))
+    """With a table's rows on lines of their own, and a space before each cell."""
+    markup = re.sub(r"(?s)<style.*?</style>|\s+(?=</?t[rbahd])", "", markup)
+    markup = re.sub(r"(?=<t[dh]\b)", " ", markup).replace("</tr>", "\n").replace("</p>", "\n")
+    return html.unescape(re.sub(r"<[^>]+>", "", markup)).rstrip()
 
 
 def saved_by_a_build(name):

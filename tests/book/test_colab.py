@@ -36,7 +36,8 @@ def note(optimizer, *_, seen=[]):
 register_optimizer_step_pre_hook(note)
 """
 RUN_ALL = """import nbclient, nbformat
-notebook = nbclient.execute(nbformat.read("replicate.ipynb", 4), timeout=600)
+notebook = nbformat.read("replicate.ipynb", 4)
+nbclient.execute(notebook, timeout=600, skip_cells_with_tag="Colab skips none")
 nbformat.write(notebook, "replicate.ipynb")
 """
 

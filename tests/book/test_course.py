@@ -24,7 +24,7 @@ pytestmark = pytest.mark.book
 
 NUMBERS = ["01", "02", "03", "04", "05", "09"]
 KEPT = [path.stem for path in notebooks.named(NUMBERS, notebooks.chapters())]
-TITLE = "Three weeks of doubt"
+TITLE = "Three weeks of calibration"
 
 
 def the_manuals_exercise():
@@ -98,7 +98,7 @@ def test_nbgrader_marks_the_new_exercise(project):
         notebook = nbformat.read(file := file / "01-data" / "01-data.ipynb", 4)
         cases, cell, test = notebook.cells[-3:]
         cell.source = cell.source.replace("raise NotImplementedError()", answer)
-        cell.source += "\nSEEN = " + re.search(r"(?s)cases=(.*), hints=", cases.source)[1]
+        cell.source += "\nSEEN = " + re.search(r"(?s)cases=(.*),\s+hints=", cases.source)[1]
         test.source = ""  # a student who takes the test out gains nothing by it
         nbformat.write(notebook, file)
     for command in ("autograde 01-data", "export"):

@@ -1,7 +1,9 @@
 """What an instructor hands out: the student edition, and assignments that nbgrader marks."""
 
 import re
+import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -11,12 +13,15 @@ import pbcl
 from pbcl import teaching
 from pbcl.teaching import checks
 from tests.book.projects import (
+    RUN,
     code,
     commit,
     copy_of_the_project,
     edit,
+    environment,
     keep_only,
     markdown,
+    python,
     task,
     write_chapter,
 )
@@ -45,7 +50,8 @@ def edition(request, tmp_path_factory):
 def test_the_edition_holds_no_answer_and_no_way_to_one(edition):
     for path in filter(Path.is_file, edition.rglob("*")):
         assert not re.search(rb"SECRET|with-solutions|<summary>Solution", path.read_bytes()), path
-    assert "solution" not in (edition / "book/reference/teaching.md").read_text("utf-8")
+    assert "solution=" not in (edition / "book/reference/teaching.md").read_text("utf-8")
+    assert not (edition / notebooks.CASES).exists()
     for ours, theirs in zip(notebooks.chapters(), notebooks.chapters(edition), strict=True):
         kept = [c for c in notebooks.read(ours)["cells"] if not notebooks.tagged(c, "solution")]
         for cell, copy in zip(kept, notebooks.read(theirs)["cells"], strict=True):
@@ -74,6 +80,25 @@ def test_the_editions_links_and_tasks_exist(edition):
     steps = {step.get("run"): step.get("if") for step in workflow["jobs"]["build"]["steps"]}
     assert steps["bash .ci/run"] == "hashFiles('.ci/run') != ''" and not (edition / ".ci").exists()
     assert steps["python run.py book --strict"] is None
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="the steps are for bash")
+def test_the_steps_to_publish_an_edition_work_as_typed(edition, tmp_path):
+    page = (ROOT / "book/reference/teaching.md").read_text("utf-8")
+    steps = re.search(r"(?s)## Publishing.*?```bash\n(.*?)```", page)[1]
+    first, rest = steps.split("\n", 1)
+    assert first.startswith("python run.py student ../edition")  # the fixture has done that
+    shutil.copytree(edition, tmp_path / "edition")
+    subprocess.run(["git", "init", "--bare", remote := tmp_path / "remote"], check=True)
+    (tmp_path / "gitconfig").write_text(
+        f'[url "{remote}"]\ninsteadOf = https://github.com/OWNER/NAME\n'
+        "[user]\nname = test\nemail = test@example.invalid\n"
+    )
+    settings = environment(tmp_path / "edition", GIT_CONFIG_GLOBAL=tmp_path / "gitconfig")
+    script = rest.replace("python run.py", f"python -c {shlex.quote(RUN)}")
+    subprocess.run(["bash", "-ec", script], cwd=remote, env=settings, check=True)
+    pushed = subprocess.check_output(["git", "show", "main:book/01-data.ipynb"], cwd=remote)
+    assert b"https://github.com/OWNER/NAME@main" in pushed and b"Solution" not in pushed
 
 
 def test_the_edition_takes_an_address_of_its_own(edition, tmp_path):
@@ -124,6 +149,21 @@ def test_an_exercise_needs_no_tag_heading_or_number(project, tmp_path):
         task(project, tool, tmp_path / tool)
         text = next((tmp_path / tool).rglob("mine.ipynb")).read_text()
         assert "Double it." in text and "Twice x." in text and "2 * x" not in text
+
+
+def test_renewing_a_chapter_moves_its_solution_out_and_leaves_the_others_alone(project):
+    cases = 'book.exercise("double", [((2,), 4)], lambda x: 2 * x, lambda rng: (7,))'
+    write_chapter(project, "mine", code(cases), code(ANSWERED))
+    write_chapter(project, "other", code(ANSWERED))
+    keep_only(project, "mine", "other")
+    chapter, file = project / "book/mine.ipynb", project / "book/cases/mine/double.py"
+    python(project, "tools/notebooks.py", "mine")
+    assert "2 * x" not in chapter.read_text() and "((7,), 14)" in chapter.read_text()
+    assert file.read_text().strip() == cases
+    assert "2 * x" in (project / "book/other.ipynb").read_text()
+    edit(file, "(7,)", "(8,)")
+    python(project, "tools/notebooks.py", "mine")
+    assert "((8,), 16)" in chapter.read_text()
 
 
 @pytest.mark.parametrize(

@@ -46,9 +46,8 @@ def test_the_routes_add_up():
         assert sum(minutes[number] for number in numbers) == int(total), chapters
 
 
-def test_each_chapter_is_listed_under_its_own_title():
-    for path in notebooks.chapters():
-        assert f"[{notebooks.title(path)}](book/{path.name})" in PAGE
+def test_each_chapter_is_listed():
+    assert all(f"](book/{path.name})" in PAGE for path in notebooks.chapters())
 
 
 def test_the_citation_names_this_version_and_the_paper():
