@@ -133,19 +133,20 @@ def reliability(
 
 def blocks(rows: Predictions) -> Iterator[Block]:
     """The rows in order, some thousands at a time."""
-    classes, correct = np.arange(len(rows.classes)), rows.correct
+    classes = np.arange(len(rows.classes))
     size = max(1, BLOCK_SCORES // len(classes))
     for start in range(0, len(rows), size):
         part = slice(start, start + size)
-        log_p, labels = log_softmax(rows.logits[part].T, axis=0), rows.labels[part]
+        logits, labels = rows.logits[part], rows.labels[part]
         weights = np.ones(len(labels)) if rows.weights is None else rows.weights[part]
+        log_p = log_softmax(logits.T, axis=0)
+        p = np.exp(log_p)
         # A row without weight adds nothing, even if its log-likelihood is infinite.
         log_likelihood = np.where(weights > 0, log_p[labels, np.arange(len(labels))], 0)
-        p = np.exp(log_p)
         # Where only the confidence is known, the answer stands even if that is under a half.
-        confidence = p[1] if rows.confidence_only else p.max(axis=0)
+        answer, confidence = (1, p[1]) if rows.confidence_only else (logits.argmax(1), p.max(0))
         is_label = classes[:, None] == labels
-        yield Block(p, is_label, log_likelihood, confidence, correct[part], weights)
+        yield Block(p, is_label, log_likelihood, confidence, labels == answer, weights)
 
 
 class Bins:

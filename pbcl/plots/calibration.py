@@ -56,7 +56,7 @@ def plot_reliability(table: pd.DataFrame) -> Figure:
             draw_bins(top, bins, colour, marker)
             share, width = bin_mass(bins) / bin_mass(bins).sum(), bins["high"] - bins["low"]
             look = {"color": colour, "edgecolor": "white", "alpha": 0.9 / len(seeds) ** 0.7}
-            bottom.bar(bins["low"], share, width, align="edge", **look)
+            bottom.bar(bins["low"], share, width.clip(0.004), align="edge", **look)
         ece = np.mean(list(map(ece_of, seeds)))
         title = f"{as_label(arm)}: {'mean ' if len(seeds) > 1 else ''}ECE {ece:.3f}"
         title = title.removeprefix(": ")

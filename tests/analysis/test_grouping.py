@@ -86,7 +86,7 @@ def test_any_column_groups_rows_as_a_premise_does(tmp_path):
     by_premise = pbcl.Predictions(rows.logits[again], rows.labels[again], premises=again)
     pbcl.save_predictions(by_premise, file := tmp_path / "p.csv")
     file.write_text(file.read_text().replace("premise", "Patient ID"))
-    grouped, loose = pbcl.load_predictions(file, group="patient id"), pbcl.load_predictions(file)
+    grouped, loose = pbcl.load_predictions(file, groups="patient id"), pbcl.load_predictions(file)
     rules = [pbcl.fit_threshold(one, 0.2)["coverage"] for one in (by_premise, grouped, loose)]
     assert rules[0] == rules[1] < rules[2]
 

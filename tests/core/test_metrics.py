@@ -9,7 +9,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.calibration import calibration_curve
+from sklearn.datasets import load_digits
 from sklearn.metrics import brier_score_loss, log_loss
+from sklearn.neighbors import KNeighborsClassifier
 from torchmetrics.functional.classification import (
     binary_calibration_error,
     multiclass_calibration_error,
@@ -198,3 +200,25 @@ def test_scoring_takes_under_20_bytes_a_row_beyond_the_input():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 20e6
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_confidence_of_1_is_measured_as_given():
+    rows = pbcl.Predictions.from_confidence([1.0] * 100, [1] * 97 + [0] * 3)
+    expected = {"ece": 0.03, "overconfidence": 0.03, "brier": 0.06, "nll": np.inf, "zero_labels": 3}
+    scores = pbcl.score(rows)
+    assert {name: scores[name] for name in expected} == pytest.approx(expected)
+    assert "masked_labels" not in scores and pbcl.score(rows[:97])["nll"] == 0
+
+
+def test_a_label_at_0_without_weight_adds_nothing():
+    rows = pbcl.Predictions.from_confidence([1, 0.5], [0, 1], weights=[0, 3])
+    assert pbcl.score(rows)["nll"] == pytest.approx(np.log(2))
+
+
+def test_the_votes_of_five_neighbours_get_torchmetrics_ece():
+    images, digits = load_digits(return_X_y=True)
+    votes = KNeighborsClassifier(5).fit(images[::2], digits[::2]).predict_proba(images[1::2])
+    ours = pbcl.score(pbcl.Predictions.from_probabilities(votes, digits[1::2]), 7)
+    peer = multiclass_calibration_error(torch.tensor(votes), torch.tensor(digits[1::2]), 10, 7)
+    assert ours["ece"] == pytest.approx(peer.item(), abs=1e-6)

@@ -48,3 +48,18 @@ def test_a_masked_class_changes_nothing(precision):
     logits = np.column_stack([20 * PATTERN, np.full(4, np.finfo(precision).min)])
     predictions = pbcl.Predictions(logits, [0, 1, 2, 1])
     assert pbcl.fit_temperature(predictions) == pytest.approx(20 / np.log(6))
+
+
+def test_a_label_at_probability_0_is_refused_and_not_left_out():
+    probabilities = [[0.9, 0.1]] * 20 + [[1, 0]] * 5
+    rows = pbcl.Predictions.from_probabilities(probabilities, [0] * 15 + [1] * 5 + [0] * 4 + [1])
+    with pytest.raises(ValueError, match=r"probability 0 \(1, first row 24.*`fit_calibrator`"):
+        pbcl.fit_temperature(rows)
+    # Zeros on the other classes stay 0, and 0.9 has to become 15 in 20.
+    assert pbcl.fit_temperature(rows[:24]) == pytest.approx(np.log(9) / np.log(3))
+
+
+def test_a_masked_label_is_left_out_with_a_notice(capsys):
+    rows = pbcl.Predictions([*PATTERN, [1, 0, -np.inf]], [0, 1, 2, 1, 2])
+    assert pbcl.fit_temperature(rows) == pytest.approx(1 / np.log(6))
+    assert "masked (1, first row 4" in capsys.readouterr().err
