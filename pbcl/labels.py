@@ -23,7 +23,7 @@ MISSING = NO_LABEL | {"", "-", "na", "n/a", "#n/a", "<na>", "nan", "null"}
 TRUTHS = {"false": "0", "true": "1", "no": "0", "yes": "1"}
 
 FEWEST_ROWS, MOST_ROWS, MOST_CLASSES = 20, 100_000, 1000  # for the check of the order
-STANDARD_ERRORS, LEAST_GAIN = 4, 0.25  # by which another order must be more accurate
+STANDARD_ERRORS = 4  # by which another order must be more accurate
 
 
 class Order(NamedTuple):
@@ -127,14 +127,15 @@ def check_order(logits: np.ndarray, labels: np.ndarray, form: str, is_two_way: b
     confusion = counts.reshape(count, count)
     if is_two_way:  # either of the last two answers is right for the label 1
         confusion[2] = confusion[1]
-    # By rows, which shows a common class in the wrong place, and by classes, for a rare one.
+    # By classes, which shows a rare one in the wrong place, and by rows, for a common one. By rows
+    # it takes more, since a model that always gives one answer gains there from another order.
     by_class = 1 / confusion.sum(axis=1, keepdims=True).clip(min=1)
-    if any(_has_better_order(confusion, weight) for weight in (np.ones((count, 1)), by_class)):
+    if _has_better_order(confusion, by_class, 0.25) or _has_better_order(confusion, 1, 0.5):
         cause = "the scores fit the labels far better in another order of the classes"
         raise InputError(f"{cause} than in the one that was assumed. {form}")
 
 
-def _has_better_order(confusion: np.ndarray, weight: np.ndarray) -> bool:
+def _has_better_order(confusion: np.ndarray, weight: Any, least_gain: float) -> bool:
     if (confusion.diagonal() == confusion.max(axis=1)).all():
         return False
     from scipy.optimize import linear_sum_assignment  # slow to load
@@ -142,10 +143,13 @@ def _has_better_order(confusion: np.ndarray, weight: np.ndarray) -> bool:
     hits = confusion * weight
     better = linear_sum_assignment(hits + 1e-9 * np.eye(len(hits)), maximize=True)[1]
     moved = np.flatnonzero(better != np.arange(len(hits)))
+    sizes = confusion[moved].sum(axis=1)
+    if sizes.sum() <= 10 * np.count_nonzero(sizes):  # some order would fit so few rows by chance
+        return False
     before, after = confusion[moved, moved].sum(), confusion[moved, better[moved]].sum()
     gain = hits[moved, better[moved]].sum() - hits[moved, moved].sum()
     is_beyond_chance = after - before > STANDARD_ERRORS * np.sqrt(after + before)
-    return bool(is_beyond_chance and gain >= LEAST_GAIN * hits[moved].sum())
+    return bool(is_beyond_chance and gain >= least_gain * hits[moved].sum())
 
 
 def refuse_two_of_three(logits: np.ndarray, labels: np.ndarray, third: int, form: str) -> None:

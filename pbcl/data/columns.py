@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -33,6 +32,7 @@ NAMES = {
     **{role: (role,) for role in ("premise", "hypothesis", "text", "group")},
 }
 LIKE_WEIGHTS = re.compile(r"w|wt|wgt|ipw|((sample|sampling|row|case|survey|instance)_?)?weights?")
+A_VALUE = re.compile(r"-?\d*\.\d+|.+\.")  # a decimal number or a sentence
 MOST_LISTED = 30
 
 
@@ -45,7 +45,7 @@ def refusal(table: Table, cause: str, forms: Mapping[str, str]) -> InputError:
     ]
     more = ", ..." if len(table.names) > MOST_LISTED else "."
     lines = [cause, f"Its columns: {', '.join(listed) or 'none'}{more}"]
-    if table.separator and set(table.names).isdisjoint(chain(*NAMES.values())):
+    if table.separator and any(map(A_VALUE.fullmatch, table.names)):
         lines.append("If those are values and not names, add a header line above them.")
     width = max(map(len, forms), default=0) + 1
     lines += [f"  {meaning + ':':<{width}} {form}" for meaning, form in forms.items()]

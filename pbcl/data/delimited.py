@@ -103,7 +103,7 @@ def _by_arrow(body: bytes, header: Header, line: int, quoted: bool) -> Table | N
         return None
     cells = rows.to_pandas(types_mapper=pd.ArrowDtype).set_axis(header.cells, axis=1)
     cells.index += line + 1
-    if quoted:  # a row may take several lines
+    if quoted and bytes(body).count(b"\n") > len(cells) + 1:  # a row takes several lines
         breaks = sum(column.str.count("\n").to_numpy(int) for _, column in cells.items())
         cells.index += np.cumsum(breaks) - breaks
     return Table(cells, "line", header.separator)

@@ -42,7 +42,7 @@ def order_of(names: list[str], given: list[str], is_declared: bool, counts: bool
     elif counts and nli_order(names) in (None, CLASSES) and not any(map(is_integer, names)):
         numbers = range(len(names))
     listed = option("classes", ["NAME", "NAME", "..."])
-    form = f"{labels_form()} Or list the classes, in the order that the numbers mean: {listed}."
+    form = f"{labels_form()} Or give {listed} in the order that the numbers mean."
     return Order(names, numbers, form, is_declared)
 
 

@@ -24,6 +24,7 @@ from pbcl.support.atomic import user_path
 
 MAX_BYTES = 2 * 1024**3
 MAX_NESTING = 100
+TOO_DEEP = f"the JSON is nested too deeply: the limit is {MAX_NESTING} levels."
 
 
 def read_table(source: Any, is_header: IsHeader) -> Table:
@@ -86,7 +87,8 @@ def _parse(data: bytes, is_header: IsHeader) -> Table:
             raise InputError(f"it is not a readable {kind} file ({first_line(error)}).") from None
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError("this is an old or encrypted Excel file. Save it as plain xlsx or CSV.")
-    if not data or not (data := _utf8(data)) or data.isspace():
+    data = _utf8(data)
+    if not data or data.isspace():
         raise InputError("the file is empty.")
     if not re.match(rb"[\[\s]*+[{\]]", data):
         table = split_delimited(data, is_header)
@@ -97,10 +99,12 @@ def _parse(data: bytes, is_header: IsHeader) -> Table:
 
 
 def _utf8(data: bytes) -> bytes:
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-    if "\0" in text:
+    if not data.isascii():  # which is UTF-8 already
+        text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+        data = text.lstrip("\ufeff").encode()
+    if b"\0" in data:
         raise InputError("it is neither text nor Parquet, xlsx or npz.")
-    return text.lstrip("\ufeff").rstrip("\x1a").encode()
+    return data.rstrip(b"\x1a")
 
 
 def _counted(cells: pd.DataFrame, unit: str = "row") -> Table:
@@ -176,11 +180,10 @@ def _json(data: bytes, is_header: IsHeader) -> Table:
 
 
 def _decoded(data: bytes, line: int) -> Any:
-    too_deep = RowError(line, f"the JSON is nested too deeply: the limit is {MAX_NESTING} levels.")
     try:
         level = [document := json.loads(data.decode())]
     except RecursionError:
-        raise too_deep from None
+        raise RowError(line, TOO_DEEP) from None
     except ValueError as error:
         line, cause = line + getattr(error, "lineno", 1) - 1, getattr(error, "msg", "a huge number")
         raise RowError(line, f"not valid JSON ({cause}).") from None
@@ -189,7 +192,7 @@ def _decoded(data: bytes, line: int) -> Any:
             inner = chain.from_iterable(v.values() if type(v) is dict else v for v in level)
             level = [value for value in inner if type(value) in (dict, list)]
         if level:
-            raise too_deep
+            raise RowError(line, TOO_DEEP)
     return document
 
 

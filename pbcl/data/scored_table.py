@@ -257,12 +257,12 @@ class ScoredTable:
         """A file that names its classes and its labels is believed. Any other is checked."""
         scores, nli = self.scores, nli_order(order.classes)
         is_unnamed = scores.form == "list" or scores.names == [""]
-        if nli and not self.meanings and rows.three_way is None:
+        if nli and rows.three_way is None:
             if "entails" in labels and CLASSES[2] not in labels:
                 cause = "with the label entails, as in SciTail, neutral may mean not_entailment."
                 raise InputError(f"{cause} {labels_form()}")
             if by_number:
-                refuse_two_of_three(rows.logits, rows.labels, nli.index(CLASSES[2]), order.form)
+                refuse_two_of_three(rows.logits, rows.labels, nli.index(CLASSES[2]), labels_form())
         if by_number or (is_unnamed and not (self.meanings and codes(order.classes))):
             check_order(rows.scores, rows.labels, order.form, rows.three_way is not None)
         if is_unnamed or (scores.is_one and by_number):

@@ -122,12 +122,16 @@ class Table:
                 break
             cells = self.cells.iloc[:, number]
             cells = cells if blank.all() else cells[blank]
-            if self.separator and cells.dtype != object:
-                blank[blank] = (cells.isin(nothing) | cells.str.isspace()).to_numpy(bool)
+            if cells.dtype == TEXT:
+                trimmed = pc.utf8_trim_whitespace(pa.array(cells)).fill_null("")
+                blank[blank] = np.asarray(pc.is_in(trimmed, pa.array(nothing)))
             elif cells.dtype.kind in "fiub":
                 blank[blank] = cells.isna().to_numpy()
             else:
-                blank[blank] = [as_text(cell).strip() in nothing for cell in cells.tolist()]
+                blank[blank] = [
+                    type(cell) is not list and as_text(cell).strip() in nothing
+                    for cell in cells.tolist()
+                ]
         return blank
 
     def class_names(self, name: str) -> list[str]:
@@ -154,6 +158,7 @@ def _typed(cells: pd.Series, guarded: bool) -> pd.Series:
         return (cells == "True").astype(bool)
     for kind in (pa.int64(), pa.float64()):
         with suppress(pa.ArrowInvalid):
+            texts[:100].cast(kind)  # Arrow is slow to fail on many texts
             numbers = texts.cast(kind)
             if numbers.cast(pa.string()).equals(pc.replace_substring_regex(texts, r"\.0$", "")):
                 return numbers.to_pandas()

@@ -10,8 +10,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pbcl.data.table import FORMULA, Table, as_text, unguarded
 from pbcl.errors import InputError, errors_in, first_line, quoted
@@ -54,6 +56,10 @@ def _encoded(table: Table, suffix: str) -> bytes:
         risky = LIVE_FORMULA if table.separator else FORMULA  # those cells stood in such a file
         guarded = partial(_text, risky=risky)
         cells = _converted(cells, guarded).set_axis(list(map(guarded, header)), axis=1)
+        for number in np.flatnonzero(cells.dtypes == np.float64):  # Arrow spells these far faster
+            texts = pa.array(cells.iloc[:, number]).cast(pa.string())
+            texts = pc.replace_substring_regex(texts, r"^-?\d+$", r"\0.0")
+            cells.isetitem(number, texts.to_numpy(zero_copy_only=False))
         return cells.to_csv(sep=SEPARATORS[suffix], index=False, lineterminator="\r\n").encode()
     if table.separator:
         cells = _converted(cells, unguarded)

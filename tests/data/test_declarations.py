@@ -11,6 +11,7 @@ from scipy.special import softmax
 import pbcl
 from pbcl.classes import CLASSES
 from pbcl.data.writing import write_table
+from tests.helpers import random_predictions
 
 ROWS = 300
 _rng = np.random.default_rng(0)
@@ -336,6 +337,7 @@ def test_weak_and_one_sided_models_are_never_refused(classes):
             assert len(pbcl.Predictions(logits, labels)) == rows
             frame = pd.DataFrame({"label": labels, "logits": logits.tolist()})
             assert len(pbcl.load_predictions(frame)) == rows
+    assert len(random_predictions(0, 50, 100 * classes)) == 50
     usual = rng.uniform(0.9, 1, 500)
     assert len(pbcl.Predictions.from_probabilities(usual, rng.random(500) < usual)) == 500
 
