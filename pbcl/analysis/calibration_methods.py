@@ -1,31 +1,67 @@
-"""Five ways to repair logits. Each is a fit that returns arrays, and a map that takes them.
+"""Five ways to calibrate logits. Each is a fit that returns arrays, and a map that takes them.
 
 No map changes if a constant is added to a row, so probabilities and logits give the same fit.
 A masked class comes as -inf. A fit leaves it out, and what a map returns for it is discarded.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import isotonic_regression, minimize
-from scipy.special import log_expit
+from scipy.special import expit, log_expit
 from threadpoolctl import threadpool_limits
 
 from pbcl.arrays import log_softmax
 from pbcl.errors import InputError, quoted
-from pbcl.temperature import FitRows, best_temperature
+from pbcl.predictions import Predictions
+from pbcl.temperature import best_temperature
 
 # A weak L2 penalty on the weights of scaled features. It keeps a fit on few rows finite.
 PENALTY = 0.1
 TOLERANCE = 1e-12
 MANY_CLASSES, MAX_DIRICHLET_CLASSES = 20, 256
+MERGED_LABELS = np.array([0, 1, 1])
 
 Parameters = dict[str, np.ndarray]
 
 
+class FitRows(NamedTuple):
+    """What a calibrator learns from. If `merged`, the label 1 stands for two of three columns."""
+
+    logits: np.ndarray
+    labels: np.ndarray
+    counts: np.ndarray
+    merged: bool
+
+    @classmethod
+    def of(cls, rows: Predictions, three_way: bool = True) -> "FitRows":
+        merged = three_way and rows.three_way is not None
+        logits = np.asarray(rows.three_way if merged else rows.logits, dtype=np.float64)
+        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        # The lightest row counts as one, unless it is far lighter than the rest.
+        return cls(logits, rows.labels, weights / max(weights.min(), weights.mean() / 10), merged)
+
+
+def fit_floor(rows: FitRows, masked: np.ndarray) -> float:
+    """The floor of the map `softmax(log(p + floor) / temperature)` with the lowest NLL."""
+    p = np.exp(log_softmax(rows.logits.T, axis=0))
+    nll = _softmax_loss(rows._replace(logits=np.where(masked, -np.inf, 0)))
+
+    def loss_and_gradient(logarithms: np.ndarray) -> tuple[float, np.ndarray]:
+        temperature, floor = np.exp(logarithms)
+        logits = np.log(p + floor) / temperature
+        loss, error = nll(logits.copy())
+        by_floor = np.vdot(error, floor / (p + floor)) / temperature
+        return loss, np.array([-np.vdot(error, logits), by_floor])
+
+    least = np.log(max(p[p > 0].min(), 1e-100))
+    start, bounds = np.array([0, least - 1]), [(-7, 7), (least - 25, 0)]
+    return float(np.exp(_minimum(loss_and_gradient, start, rows.counts, bounds=bounds)[1]))
+
+
 def _fit_temperature(rows: FitRows) -> Parameters:
-    return {"temperature": np.array(best_temperature(rows)[0])}
+    return {"temperature": np.array(best_temperature(*rows)[0])}
 
 
 def _temperature(logits: np.ndarray, temperature: np.ndarray) -> np.ndarray:
@@ -38,7 +74,7 @@ def _fit_vector(rows: FitRows) -> Parameters:
     features, spread = _scaled(_centred(rows.logits), rows.counts)
     columns, nll = np.ascontiguousarray(features.T), _softmax_loss(rows)
     # Merged classes share a scale and a bias, since the labels cannot tell them apart.
-    label = rows.label_of_column()
+    label = MERGED_LABELS if rows.merged else np.arange(len(columns))
 
     def loss_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
         scale, bias = flat.reshape(2, -1)[:, label]
@@ -121,6 +157,7 @@ class Method(NamedTuple):
 
 
 METHODS = {
+    "none": Method(lambda rows: {}, lambda logits: logits, {}, 0, np.inf),
     "temperature": Method(_fit_temperature, _temperature, {"temperature": 0}, 50, np.inf),
     "vector": Method(_fit_vector, _vector, {"scale": 1, "bias": 1}, 200, np.inf),
     "dirichlet": Method(
@@ -175,17 +212,18 @@ def _by_class(rows: FitRows) -> list[OneClass]:
 
 def _sigmoid(one: OneClass) -> tuple[float, float]:
     """The slope and bias of a logistic regression on Platt's targets."""
-    from sklearn.linear_model import LogisticRegression  # it takes a second to load
-
     mean, (low, high) = np.average(one.odds, weights=one.counts), one.targets()
     scaled, spread = _scaled((one.odds - mean)[:, None], one.counts)
-    # A target of 0.9 is given as two rows: a hit that counts 0.9, and a miss that counts 0.1.
-    target = np.where(one.hits, high, low)
-    counts = np.concatenate([one.counts * target, one.counts * (1 - target)])
-    line = LogisticRegression(C=1e8, solver="newton-cholesky", tol=1e-10)
-    line.fit(np.vstack([scaled, scaled]), np.repeat([1, 0], len(scaled)), counts)
-    slope = line.coef_.item() / spread
-    return slope, line.intercept_.item() - slope * mean
+    odds, target = scaled[:, 0], np.where(one.hits, high, low)
+
+    def loss_and_gradient(line: np.ndarray) -> tuple[float, np.ndarray]:
+        new = line[0] * odds + line[1]
+        error = one.counts * (expit(new) - target)
+        loss = one.counts @ ((1 - target) * new - log_expit(new))
+        return loss, np.array([error @ odds, error.sum()])
+
+    slope, bias = _minimum(loss_and_gradient, np.zeros(2), one.counts)
+    return slope / spread, bias - slope / spread * mean
 
 
 def _steps(one: OneClass) -> np.ndarray:
@@ -220,7 +258,7 @@ def _scaled(features: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, float
 def _softmax_loss(rows: FitRows) -> Callable[[np.ndarray], tuple[float, np.ndarray]]:
     """From new logits `[classes, rows]`, which it overwrites, to the NLL and its gradient."""
     masked, counts = np.nonzero(np.isneginf(rows.logits.T)), rows.counts
-    gold, is_label = (rows.labels, np.arange(len(counts))), rows.is_label()
+    gold, is_label = (rows.labels, np.arange(len(counts))), MERGED_LABELS[:, None] == rows.labels
 
     def of_merged_labels(new: np.ndarray) -> tuple[float, np.ndarray]:
         new[masked] = -np.inf
@@ -245,6 +283,7 @@ def _minimum(
     start: np.ndarray,
     counts: np.ndarray,
     tolerance: float = TOLERANCE,
+    bounds: Sequence[tuple[float, float]] | None = None,
 ) -> np.ndarray:
     rows = counts.sum()
 
@@ -255,4 +294,4 @@ def _minimum(
     limits = {"ftol": tolerance, "gtol": 1e-7, "maxiter": 2000}
     # NumPy and SciPy each bring their own BLAS, whose idle threads spin against the other's work.
     with threadpool_limits(1, "blas"):
-        return minimize(mean, start, jac=True, method="L-BFGS-B", options=limits).x
+        return minimize(mean, start, jac=True, method="L-BFGS-B", bounds=bounds, options=limits).x

@@ -1,29 +1,27 @@
 """Which calibrator to choose, judged on premises that it was not fitted on."""
 
-from collections.abc import Callable, Sequence
-from numbers import Integral
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from pbcl.analysis.calibration_methods import METHODS, can_fold, method_named
-from pbcl.analysis.calibrators import fitted, useful_fit
+from pbcl.analysis.calibrators import fitted, floor_for, floored, has_zeros, useful_fit
 from pbcl.analysis.comparison import Resampled
-from pbcl.analysis.grouping import effective_groups, row_groups
+from pbcl.analysis.grouping import independent_groups, row_groups, row_shares
 from pbcl.analysis.intervals import FEW_ERRORS, effective_errors
-from pbcl.errors import InputError, quoted
+from pbcl.errors import InputError, one_of, within
 from pbcl.metrics import score
 from pbcl.predictions import Predictions, as_predictions
 from pbcl.support.progress import progress_bar
 from pbcl.support.wording import bounds, signed
-from pbcl.temperature import UselessFit, all_scores, row_shares, rows_to_fit
+from pbcl.temperature import UselessFit, rows_to_fit
 
 DEFAULT, UNCALIBRATED = "temperature", "none"
 JUDGES = {"nll": "NLL", "ece": "ECE", "brier": "Brier score"}
-SHOWN = ["accuracy", "ece", "classwise_ece", "nll", "brier", "difference", "low", "high"]
-
-Gap = Callable[[str, str], pd.Series]  # one method minus another, with its interval
+ENDS = ["difference", "low", "high"]
+SHOWN = ["accuracy", "ece", "classwise_ece", "nll", "brier", *ENDS]
+SAMPLE_ROWS, SAMPLE_GROUPS, SAMPLE_ERRORS = 50_000, 1000, 1000
 
 
 def compare_calibrators(
@@ -40,58 +38,67 @@ def compare_calibrators(
     The table has one row a method, with its `accuracy`, `ece`, `classwise_ece`, `nll` and `brier`
     on held-out premises. `difference` is its `metric` (`"nll"`, `"ece"` or `"brier"`) minus a
     temperature's, with the 95% interval `low` to `high`, and is `real` if that excludes 0.
-    One row is `chosen`: the temperature, unless others really beat it, and then the simplest of
-    those that the best does not. `attrs["choice"]` is its name, and `attrs["advice"]` says why.
-    `foldable` marks what `fold_calibrator` takes, and `attrs["foldable_choice"]` is the choice
-    among those.
+    One row is `chosen`: the best, if any clearly beats the temperature, and otherwise the better of
+    the temperature and `"none"`. `attrs["choice"]` is its name, `attrs["helps"]` whether it clearly
+    beats none, and `attrs["advice"]` says why. `foldable` marks what `fold_calibrator` takes, and
+    `attrs["foldable_choice"]` is the choice among those. Of many rows it takes a sample of groups
+    with about 50,000, and `attrs["source"]` says so.
     """
-    predictions = as_predictions(predictions)
+    given = as_predictions(predictions)
     names = list(METHODS) if methods is None else [methods] if isinstance(methods, str) else methods
     for name in names:
         method_named(name)
-    if metric not in JUDGES:
-        raise InputError(f"The metric must be one of {', '.join(JUDGES)}, not {quoted(metric)}.")
-    rows = rows_to_fit(predictions)
-    group, share = row_groups(rows), row_shares(rows)
-    effective_groups(share, group)  # too few are refused
-    if effective_errors(rows.correct, share, group) < FEW_ERRORS:
+    one_of("metric", metric, list(JUDGES))
+    rows = _sample(kept := rows_to_fit(given), within("seed", seed, 0, whole=True))
+    group = independent_groups(rows)
+    if effective_errors(rows.correct, row_shares(rows), group) < FEW_ERRORS:
         raise UselessFit(
             f"The model is right on all or nearly all of these rows. It takes {FEW_ERRORS} "
             "independent errors to rank calibrators."
         )
-    fold = premise_folds(rows, folds, seed)
-    held_out, left_out = _held_out(rows, list(dict.fromkeys([DEFAULT, *names])), fold)
-    scored = Resampled(list(held_out.values()), group, bins, resamples=1000, seed=seed)
-    order = list(held_out)
+    # The floor is one number, too little to flatter its own rows, so the folds share it.
+    fold, floor = premise_folds(rows, folds, seed), floor_for(rows)
+    to_fit, held_out, unfit = floored(rows, floor), {UNCALIBRATED: rows}, {}
+    names = [name for name in dict.fromkeys([DEFAULT, *names]) if name != UNCALIBRATED]
+    with progress_bar("Cross-validating", len(names), "method", delay=1) as bar:
+        for name in names:
+            try:
+                held_out[name] = out_of_fold(to_fit, name, fold)
+            except InputError as error:
+                unfit[name] = error
+            bar.update()
+    scored, order = Resampled(list(held_out.values()), group, bins, 1000, seed), list(held_out)
 
     def gap(a: str, b: str) -> pd.Series:
-        changes = scored.differences([order.index(a)], [order.index(b)])
-        return changes.loc[metric, ["difference", "low", "high"]]
+        return scored.differences([order.index(a)], [order.index(b)]).loc[metric, ENDS]
 
-    table = pd.DataFrame.from_dict(
-        {name: score(one, bins) | dict(gap(DEFAULT, name)) for name, one in held_out.items()},
-        orient="index",
-    )
-    table = table.filter(SHOWN).rename_axis("method")
-    methods = [name for name in held_out if name != UNCALIBRATED]
-    outputs = all_scores(rows).shape[1]
-    foldable = [name for name in methods if can_fold(name, outputs) and not rows.confidence_only]
-    choice = _choice(table.loc[methods], metric, gap)
-    to_fold = _choice(table.loc[foldable], metric, gap) if foldable else None
-    useful_fit(rows, choice)  # what `fit_calibrator` would refuse is not recommended
-    table = table.assign(
-        real=(table["high"] < 0) | (table["low"] > 0),
-        chosen=table.index == choice,
-        foldable=table.index.isin(foldable),
-    )
-    folding = f"You can fold {' or '.join(foldable)} into a checkpoint"
-    folding += "." if choice in foldable else f", but not {choice}: for that, choose {to_fold}."
-    advice = _advice(choice, JUDGES[metric], gap, folding if foldable else "None can be folded.")
+    scores = {name: score(one, bins) | dict(gap(DEFAULT, name)) for name, one in held_out.items()}
+    table = pd.DataFrame.from_dict(scores, orient="index").filter(SHOWN).rename_axis("method")
+    is_linear = not (has_zeros(kept) or kept.confidence_only)
+    outputs = rows.scores.shape[1]
+    foldable = [name for name in order[1:] if is_linear and can_fold(name, outputs)]
+    choice = _choice(table, metric)
+    to_fold = _choice(table.loc[[UNCALIBRATED, *foldable]], metric) if foldable else None
+    if choice != UNCALIBRATED:
+        useful_fit(to_fit, choice)  # what `fit_calibrator` would refuse is not recommended
+    table["real"] = (table["high"] < 0) | (table["low"] > 0)
+    table["chosen"], table["foldable"] = table.index == choice, table.index.isin(foldable)
+    against_none = gap(UNCALIBRATED, choice)
+    advice = _reason(choice, JUDGES[metric], table.loc[choice, ENDS], against_none)
+    if to_fold not in (choice, None):
+        advice += f" To fold one into a checkpoint, choose {to_fold}."
+    if unfit:
+        cause = next(iter(unfit.values()))
+        advice += f" Left out, as a fold cannot fit: {', '.join(unfit)}. {cause}"
+    used = f"a sample of {len(rows):,} of {len(kept):,}" if rows is not kept else f"{len(rows):,}"
     table.attrs = {
         "choice": choice,
         "foldable_choice": to_fold,
-        "advice": f"{advice} {left_out}".rstrip(),
-        "source": f"{predictions.source}, {len(fold):,} rows in {folds} folds".removeprefix(", "),
+        "helps": bool(against_none["high"] < 0),
+        "advice": advice,
+        "metric": metric,
+        "rows": len(rows),
+        "source": f"{given.source}, {used} rows in {folds} folds".removeprefix(", "),
     }
     return table
 
@@ -100,60 +107,42 @@ def premise_folds(predictions: Predictions, folds: int, seed: int) -> np.ndarray
     """Each row's fold. Rows that share a premise or a group share a fold."""
     group = row_groups(predictions)
     groups = int(group.max()) + 1
-    if not isinstance(folds, Integral) or not 2 <= folds <= groups or seed < 0:
-        raise InputError(f"Give from 2 to {groups:,} folds, and a seed of 0 or more.")
+    folds = within("folds", folds, 2, groups, whole=True)
     return np.random.default_rng(seed).permutation(groups)[group] % folds
 
 
-def out_of_fold(
-    predictions: Predictions, method: str, fold: np.ndarray, bar: Any = None
-) -> Predictions:
-    """Every row, calibrated by a fit on the other folds. A progress `bar` counts the fits."""
-    logits = np.empty(all_scores(predictions).shape)
+def out_of_fold(predictions: Predictions, method: str, fold: np.ndarray) -> Predictions:
+    """Every row, calibrated by a fit on the other folds."""
+    logits = np.empty(predictions.scores.shape)
     for number in np.unique(fold):
         inside = fold == number
-        calibrated = fitted(predictions[~inside], method)(predictions[inside])
-        logits[inside] = all_scores(calibrated)
-        if bar is not None:
-            bar.update()
+        logits[inside] = fitted(predictions[~inside], method)(predictions[inside]).scores
     return predictions.with_logits(logits, f"{method} calibrator")
 
 
-def _held_out(
-    predictions: Predictions, methods: list[str], fold: np.ndarray
-) -> tuple[dict[str, Predictions], str]:
-    """Each method's held-out predictions, and a sentence on those that a fold could not fit."""
-    held_out, unfit = {UNCALIBRATED: predictions}, {}
-    with progress_bar("Fitting", len(methods) * (fold.max() + 1), "fit", delay=1) as bar:
-        for name in methods:
-            try:
-                held_out[name] = out_of_fold(predictions, name, fold, bar)
-            except InputError as error:
-                unfit[name] = error
-    if not unfit:
-        return held_out, ""
-    cause = next(iter(unfit.values()))
-    return held_out, f"Left out, as a fold cannot fit: {', '.join(unfit)}. {cause}"
+def _sample(rows: Predictions, seed: int) -> Predictions:
+    """Whole groups at random: enough rows, groups and errors to rank the methods."""
+    group, errors = row_groups(rows), int((~rows.correct).sum()) or 1
+    groups = int(group.max()) + 1
+    share = max(SAMPLE_ROWS / len(rows), SAMPLE_GROUPS / groups, SAMPLE_ERRORS / errors)
+    if share >= 1:
+        return rows
+    return rows[np.random.default_rng(seed).permutation(groups)[group] < share * groups]
 
 
-def _choice(table: pd.DataFrame, metric: str, gap: Gap) -> str:
-    better = table[table["high"] < 0]
-    if better.empty:
-        return DEFAULT
-    simplest_first = sorted(better.index, key=lambda name: METHODS[name].few_rows)
-    best = better[metric].idxmin()
-    return next(name for name in simplest_first if gap(name, best)["high"] >= 0)
+def _choice(table: pd.DataFrame, metric: str) -> str:
+    is_beaten = (table["high"] < 0).any()
+    return (table if is_beaten else table.loc[[UNCALIBRATED, DEFAULT]])[metric].idxmin()
 
 
-def _advice(choice: str, metric: str, gap: Gap, folding: str) -> str:
-    def evidence(against: str) -> str:
-        change, low, high = gap(against, choice)
-        return f"{signed(change, 4)} {bounds(low, high, 4)}"
+def _reason(choice: str, metric: str, against_default: pd.Series, against_none: pd.Series) -> str:
+    def evidence(gap: pd.Series) -> str:
+        return f"{signed(gap['difference'], 4)} {bounds(gap['low'], gap['high'], 4)}"
 
-    why = f"no other method's {metric} is really below it"
-    if choice != DEFAULT:
-        why = f"its {metric} really is below a temperature's, {evidence(DEFAULT)}"
-    helps = gap(UNCALIBRATED, choice)["high"] < 0
-    gain = "a real gain" if helps else "no real gain, so you may need none"
-    against_none = f"Against no calibrator it is {evidence(UNCALIBRATED)}: {gain}."
-    return f"Choose {choice}: {why}. {folding} {against_none}"
+    why = f"it has the lowest {metric}, {evidence(against_default)} against a temperature"
+    if choice == UNCALIBRATED:
+        return f"Choose none: a temperature's {metric} is no lower, and no other's clearly is."
+    if choice == DEFAULT:
+        why = f"no other method's {metric} is clearly below it"
+    gain = "a clear gain" if against_none["high"] < 0 else "no clear gain, so you may need none"
+    return f"Choose {choice}: {why}. Against no calibrator it is {evidence(against_none)}: {gain}."

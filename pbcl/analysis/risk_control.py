@@ -1,4 +1,4 @@
-"""The test behind a threshold's promise: which thresholds surely keep the errors under a risk."""
+"""The test behind a threshold's guarantee: which thresholds keep the errors under a risk."""
 
 import math
 from itertools import pairwise
@@ -7,16 +7,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import betainc
 
-from pbcl.analysis.grouping import cautious_counts, row_groups
 from pbcl.metrics import EDGE_TOLERANCE
-from pbcl.predictions import Predictions
 
 
 class Candidates:
     """Every threshold that parts the rows differently, from strict to lax."""
 
-    def __init__(self, scores: np.ndarray, wrong: np.ndarray, rows: Predictions) -> None:
-        counts = cautious_counts(rows)
+    def __init__(
+        self, scores: np.ndarray, wrong: np.ndarray, counts: np.ndarray, group: np.ndarray
+    ) -> None:
         order = np.argsort(-scores, kind="stable")
         order = order[counts[order] > 0]
         self.scores, wrong, counts = scores[order], wrong[order], counts[order]
@@ -25,19 +24,17 @@ class Candidates:
         self.last_rows = np.flatnonzero(np.append(drops_next, True))
         self.answered = np.cumsum(counts)[self.last_rows]
         self.errors = np.cumsum(counts * wrong)[self.last_rows]
-        self.effects = design_effects(wrong, row_groups(rows)[order], counts)[self.last_rows]
+        self.effects = design_effects(wrong, group[order], counts)[self.last_rows]
 
-    def laxest(self, risk: float, doubt: float) -> int | None:
-        """The last candidate for which `risk` can be promised."""
-        # The chance of so few errors if the true rate were `risk`: Clopper and Pearson's test.
-        right, wrong = (self.answered - self.errors) / self.effects, self.errors / self.effects
-        chance = np.where(right > 0, betainc(right, wrong + 1, 1 - risk), 1)
+    def laxest(self, risk: float, alpha: float) -> int | None:
+        """The last candidate for which `risk` can be guaranteed."""
+        p_values = binomial_test(self.errors / self.effects, self.answered / self.effects, risk)
         # The search starts anew at all rows, half of them, a quarter, ... while enough are left.
         starts, size = [], int(self.answered[-1])
-        while size >= fewest_rows(risk, doubt):
+        while size >= fewest_rows(risk, alpha):
             starts.append(size)
             size //= 2
-        return last_to_pass(chance, np.searchsorted(self.answered, starts[::-1]), doubt)
+        return last_to_pass(p_values, np.searchsorted(self.answered, starts[::-1]), alpha)
 
     def threshold(self, candidate: int) -> float:
         """Halfway to the next row, so that rounding a score does not change its side."""
@@ -45,22 +42,32 @@ class Candidates:
         return float(self.scores[last : last + 2].mean()) if last + 1 < len(self.scores) else 0.0
 
 
-def fewest_rows(risk: float, doubt: float) -> int:
-    """How many independent rows the promise takes, if none of them is wrong."""
-    return math.ceil(math.log(doubt) / math.log1p(-risk))
+def binomial_test(errors: np.ndarray, rows: np.ndarray, risk: float) -> np.ndarray:
+    """The p-value of so few errors if the true rate were `risk`, as in Clopper and Pearson."""
+    expected = rows * risk
+    p_values = ((errors > expected) | (errors >= rows)).astype(np.float64)
+    # Further apart than this, Chernoff's bound puts the p-value within 1e-15 of 0 or 1.
+    near = ((errors - expected) ** 2 < 70 * np.maximum(errors, expected)) & (errors < rows)
+    p_values[near] = betainc((rows - errors)[near], errors[near] + 1, 1 - risk)
+    return p_values
 
 
-def last_to_pass(chance: np.ndarray, starts: np.ndarray, doubt: float) -> int | None:
-    """The last of a sequence of tests to pass, with at most `doubt` that any passes wrongly.
+def fewest_rows(risk: float, alpha: float) -> int:
+    """How many independent rows the guarantee takes, if none of them is wrong."""
+    return math.ceil(math.log(alpha) / math.log1p(-risk))
+
+
+def last_to_pass(p_values: np.ndarray, starts: np.ndarray, alpha: float) -> int | None:
+    """The last of a sequence of tests to pass, at the significance level `alpha` for all.
 
     Testing in order until the first failure needs no correction for the number of tests, but one
-    early error would end it. So each start adds an equal share of `doubt`, which is carried on
+    early error would end it. So each start adds an equal share of `alpha`, which is carried on
     while tests pass and lost when one fails.
     """
     best, level = None, 0.0
-    for start, end in pairwise([*starts, len(chance)]):
-        level += doubt / len(starts)
-        passed = int(np.logical_and.accumulate(chance[start:end] <= level).sum())
+    for start, end in pairwise([*starts, len(p_values)]):
+        level += alpha / len(starts)
+        passed = int(np.logical_and.accumulate(p_values[start:end] <= level).sum())
         if passed:
             best = int(start) + passed - 1
         if start + passed < end:
@@ -69,14 +76,15 @@ def last_to_pass(chance: np.ndarray, starts: np.ndarray, doubt: float) -> int | 
 
 
 def design_effects(wrong: np.ndarray, group: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """For the first 1, 2, ... rows: how many rows are worth one independent row, at least 1.
+    """For the first 1, 2, ... rows: the rows divided by their effective sample size.
 
     Rows of one premise tend to fail together. This is the variance of the error count over
     premises, divided by the binomial's. A few errors cannot show that rows fail apart, so both
     get one more premise that fails whole: with no errors, a premise counts as one row.
     """
     added = pd.DataFrame({"errors": counts * wrong, "rows": counts})
-    after = added.groupby(group).cumsum()  # the totals of each row's premise, up to that row
+    is_alone = np.bincount(group).max() == 1
+    after = added if is_alone else added.groupby(group).cumsum()  # a premise's totals so far
     before = after - added
 
     def sum_over_premises(a: str, b: str) -> np.ndarray:

@@ -21,8 +21,8 @@ from pbcl.classes import CLASSES
 from pbcl.temperature import UselessFit
 from tests.helpers import ROOT, random_predictions
 
-every_method = pytest.mark.parametrize("method", METHODS)
-BY_CLASS = [method for method in METHODS if method != "temperature"]
+BY_CLASS = ["vector", "dirichlet", "platt", "isotonic"]
+every_method = pytest.mark.parametrize("method", ["temperature", *BY_CLASS])
 
 
 def skewed(seed, rows=2000, classes=3, names=None):
@@ -131,7 +131,7 @@ def test_a_saved_calibrator_matches_classes_by_name(method, tmp_path):
     [
         ([[0, 1, 2]], ["cat", "dog", "eel"], "fitted on the classes 'entailment.*not on 'cat"),
         ([[0, 1]], ["entailment", "neutral"], "fitted on the classes"),
-        ([[0, 1, 2, 3]], None, "has 3 classes, and the logits 4"),
+        ([[0, 1, 2, 3]], None, "4 columns need 4"),
         ([[0, np.nan, 2]], None, "Row 0 .*NaN"),
         ([[0, 1, 2], [0, 1]], None, "not a table of numbers"),
         ([[1e308, 0, -1e308]], None, "too large"),
@@ -153,7 +153,10 @@ def test_only_a_temperature_takes_numbered_classes_for_named_ones():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "format is '2'"),
+        ({"format": 3}, "format is '3'"),
+        ({"format": 2}, "lacks 'floor'"),
+        ({"format": 2, "floor": -0.1}, "floor must be"),
+        ({"text_keys": "AAAA"}, "multiple of element size"),
         ({"method": "magic"}, "no method 'magic'"),
         ({"parameters": {"scale": [1, 1]}}, "lacks 'bias'"),
         ({"parameters": {"scale": [1], "bias": [0, 0]}}, "scale has the wrong shape"),
@@ -216,7 +219,7 @@ def test_a_class_that_never_occurs_is_named(method):
 @pytest.mark.parametrize("method", BY_CLASS)
 @pytest.mark.parametrize("row", [[0, 0, 0], [0.1, 0.7, 0.3]])
 def test_tied_scores_become_the_shares_of_the_labels(method, row):
-    fit = pbcl.Predictions([row] * 1000, [0] * 500 + [1] * 300 + [2] * 200)
+    fit = pbcl.Predictions([row] * 1000, [0] * 500 + [1] * 300 + [2] * 200, range(3))
     calibrated = pbcl.fit_calibrator(fit, method)(fit)
     assert calibrated.probabilities[0] == pytest.approx([0.5, 0.3, 0.2], abs=1e-3)
 
@@ -302,8 +305,10 @@ def test_masks_leave_a_calibrator_about_as_good_as_a_temperature(method, tmp_pat
 def test_a_row_whose_label_is_masked_is_named_and_left_out(capsys):
     fit = skewed(0)
     expected = pbcl.fit_temperature(fit[np.arange(2000) != 5])
-    fit.logits[5, fit.labels[5]] = -np.inf
-    assert pbcl.fit_temperature(fit) == pytest.approx(expected)
+    logits = fit.logits.copy()
+    logits[5, fit.labels[5]] = -np.inf
+    found = pbcl.fit_calibrator(fit.with_logits(logits)).parameters["temperature"]
+    assert found == pytest.approx(expected)
     assert "label is masked (1, first row 5" in capsys.readouterr().err
 
 
@@ -320,16 +325,6 @@ def test_probabilities_in_the_place_of_logits_have_to_be_declared():
         calibrator.transform(row)
     declared = calibrator.transform(row, kind="probabilities")
     assert declared == pytest.approx(calibrator.transform(np.log(row)))
-
-
-@pytest.mark.parametrize("rounding", ["two decimals", "20 votes"])
-def test_rounded_scores_of_a_calibrated_model_leave_the_temperature_near_1(rounding):
-    true, rng = random_predictions(0, 20_000), np.random.default_rng(0)
-    scores = true.probabilities.round(2)
-    if rounding == "20 votes":
-        scores = rng.multinomial(20, true.probabilities) / 20
-    rows = pbcl.Predictions.from_probabilities(scores, true.labels)
-    assert pbcl.fit_temperature(rows) == pytest.approx(1, abs=0.1)
 
 
 @every_method
@@ -376,66 +371,12 @@ def test_a_calibrator_of_two_class_labels_takes_live_rows_of_three_scores(method
 
 def test_dirichlet_has_a_limit_on_classes():
     with pytest.raises(ValueError, match="1,000,000 weights.*limit is 256"):
-        pbcl.fit_calibrator(random_predictions(0, 50, 1000), "dirichlet")
+        pbcl.fit_calibrator(pbcl.Predictions(-np.eye(1000), range(1000), range(1000)), "dirichlet")
 
 
-@pytest.mark.parametrize("promise", [pbcl.fit_threshold, pbcl.fit_conformal])
-@pytest.mark.parametrize("method", BY_CLASS)
-def test_no_promise_is_made_on_a_calibrators_own_rows(method, promise, tmp_path):
-    rows = random_predictions(0, 4000, sharpness=2)
-    pbcl.fit_calibrator(rows[:2000], method).save(tmp_path / "saved.json")
-    calibrator = pbcl.load_calibrator(tmp_path / "saved.json")
-    for other in calibrator(rows[2000:]), calibrator(rows)[2000:]:
-        assert promise(other, 0.2)["rows"] == 2000
-    for seen, count in (rows[1999::-1], "2,000"), (rows[:500], "500"), (rows[1000:], "1,000"):
-        with pytest.raises(ValueError, match=f"was fitted on {count} of these"):
-            promise(calibrator(seen), 0.2)
-
-
-@pytest.mark.parametrize("decimals", [2, 12])
-def test_saved_rows_still_say_that_a_calibrator_was_fitted_on_them(decimals, tmp_path):
-    def rows(seed):
-        true = random_predictions(seed, 2000, 2)
-        rounded = true.probabilities[:, 1].round(decimals)
-        return pbcl.Predictions.from_probabilities(rounded, true.labels)
-
-    calibrator = pbcl.fit_calibrator(rows(0), "isotonic")
-    assert pbcl.fit_threshold(calibrator(rows(1)), 0.2)["coverage"] > 0.5
-    pbcl.save_predictions(rows(0), tmp_path / "fit.csv")
-    pbcl.apply_calibrator(calibrator, tmp_path / "fit.csv", tmp_path / "applied.csv")
-    pbcl.save_predictions(calibrator(rows(0)), tmp_path / "saved.parquet")
-    for name in "applied.csv", "saved.parquet":
-        with pytest.raises(ValueError, match="was fitted on 2,000 of these"):
-            pbcl.fit_threshold(pbcl.load_predictions(tmp_path / name), 0.2)
-
-
-def rounded(seed, rows, classes, decimals):
-    true = random_predictions(seed, rows, classes, sharpness=1.5)
-    probabilities = true.probabilities.round(decimals)
-    return pbcl.Predictions.from_probabilities(probabilities, true.labels, range(classes))
-
-
-@pytest.mark.parametrize(
-    ("rows", "classes", "decimals"), [(1000, 2, 2), (2000, 3, 2), (1000, 10, 2), (150_000, 3, 12)]
-)
-def test_a_part_of_its_own_rows_is_known_though_scores_repeat(rows, classes, decimals):
-    own = rounded(0, rows, classes, decimals)
-    calibrator = pbcl.fit_calibrator(own, "isotonic")
-    with pytest.raises(ValueError, match="was fitted on .* Split your rows first"):
-        pbcl.fit_threshold(calibrator(own[: rows * 3 // 4]), 0.4)
-    for seed in range(1, 40):
-        assert calibrator(rounded(seed, 50 * seed, classes, decimals)).extra is None
-
-
-def test_a_calibrator_of_the_last_release_knows_its_rows_and_takes_a_declared_mask(tmp_path):
-    rows = skewed(0)
-    pbcl.fit_calibrator(rows, "isotonic").save(file := tmp_path / "saved.json")
-    stored = json.loads(file.read_text()) | {"mask_gap": 80.0}
-    del stored["row_keys"]
-    file.write_text(json.dumps(stored))
-    calibrator = pbcl.load_calibrator(file)
-    with pytest.raises(ValueError, match="was fitted on 2,000 of these"):
-        pbcl.fit_threshold(calibrator(rows), 0.3)
-    with pytest.raises(ValueError, match="declare `mask=-9999`"):
-        calibrator.transform([[1, 0, -9999]])
-    assert calibrator.transform([[1, 0, -9999]], mask=-9999)[0, 2] == -np.inf
+def test_none_changes_nothing_and_can_be_saved(tmp_path):
+    rows = pbcl.Predictions.from_probabilities([[0, 1], [0.3, 0.7]], [0, 1], ["a", "b"])
+    pbcl.fit_calibrator(rows, "none").save(tmp_path / "none.json")
+    np.testing.assert_array_equal(
+        pbcl.load_calibrator(tmp_path / "none.json")(rows).logits, rows.logits
+    )

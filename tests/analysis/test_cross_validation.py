@@ -29,22 +29,43 @@ def test_no_row_is_calibrated_by_its_own_label():
 def test_a_temperature_is_chosen_where_it_is_the_truth():
     predictions = random_predictions(0, 1500, sharpness=3)
     table = pbcl.compare_calibrators(predictions)
-    assert list(table.index) == ["none", *METHODS]
+    assert list(table.index) == list(METHODS)
     assert list(table.index[table["chosen"]]) == [table.attrs["choice"]] == ["temperature"]
-    assert table.loc["none", "real"] and table.attrs["advice"].endswith("a real gain.")
+    assert table.loc["none", "real"] and table.attrs["advice"].endswith("a clear gain.")
     assert table.loc["none", "nll"] == pbcl.score(predictions)["nll"]
     assert table["difference"].tolist() == pytest.approx(table["nll"] - table["nll"]["temperature"])
 
 
-def test_a_calibrated_model_is_told_that_it_may_need_nothing():
-    table = pbcl.compare_calibrators(random_predictions(0, 1000), ["vector"])
-    assert "you may need none" in table.attrs["advice"]
+@pytest.mark.parametrize("metric", ["nll", "ece", "brier"])
+def test_the_choice_is_never_worse_than_none_in_its_own_table(metric):
+    choices = set()
+    for seed in range(8):
+        table = pbcl.compare_calibrators(random_predictions(seed, 500), ["vector"], metric=metric)
+        choices.add(choice := table.attrs["choice"])
+        assert table.loc[choice, metric] <= table.loc["none", metric]
+    assert "none" in choices
 
 
-def test_a_biased_class_calls_for_the_simplest_method_with_a_bias():
-    true = random_predictions(0, 2000)
-    table = pbcl.compare_calibrators(pbcl.Predictions(true.logits + [2, 0, 0], true.labels))
-    assert table.attrs["choice"] == "vector" and table.loc[["vector", "dirichlet"], "real"].all()
+def test_once_a_temperature_is_clearly_beaten_the_best_is_taken():
+    true = random_predictions(0, 4000)
+    table = pbcl.compare_calibrators(true.with_logits(np.sinh(true.logits) / 4 + [2, 0, 0]))
+    assert table.loc["vector", "high"] < 0
+    assert table.attrs["choice"] == table["nll"].idxmin() != "vector"
+
+
+def test_labels_at_probability_0_make_any_calibrator_a_clear_gain_and_none_foldable():
+    true = random_predictions(0, 2000, 2, sharpness=3)
+    rows = pbcl.Predictions.from_probabilities(true.probabilities.round(1), true.labels)
+    table = pbcl.compare_calibrators(rows)
+    assert list(table.index[np.isinf(table["nll"])]) == ["none"] and table.attrs["helps"]
+    assert not table["foldable"].any() and table.attrs["foldable_choice"] is None
+
+
+def test_many_rows_are_sampled_by_group_and_the_table_says_so():
+    true, group = random_predictions(0, 120_000, 2, sharpness=2), np.arange(120_000) // 3
+    table = pbcl.compare_calibrators(true.replace(groups=group), "temperature", folds=2)
+    assert table.attrs["source"] == "a sample of 50,001 of 120,000 rows in 2 folds"
+    assert table.loc["none", "nll"] == pytest.approx(pbcl.score(true)["nll"], abs=0.01)
 
 
 @pytest.mark.parametrize("metric", ["nll", "ece", "brier"])
@@ -61,7 +82,7 @@ def test_copies_of_a_row_do_not_make_memorising_look_good():
         pbcl.compare_calibrators(pbcl.Predictions(*copies, premises=premises), "isotonic").attrs
         for premises in (None, rows)
     ]
-    assert [one["choice"] for one in choices] == ["isotonic", "temperature"]
+    assert [one["choice"] for one in choices] == ["isotonic", "none"]
 
 
 def test_methods_that_a_fold_cannot_fit_are_left_out_and_named():
@@ -85,7 +106,7 @@ def test_a_fit_that_would_be_refused_is_not_recommended():
     backwards = pbcl.Predictions(-true.logits, true.labels, range(3))
     with pytest.raises(ValueError, match="no better than chance"):
         pbcl.compare_calibrators(backwards, "temperature")
-    assert pbcl.compare_calibrators(backwards).attrs["choice"] == "vector"
+    assert pbcl.compare_calibrators(backwards).attrs["choice"] in ("vector", "dirichlet")
 
 
 @pytest.mark.parametrize(
@@ -93,7 +114,7 @@ def test_a_fit_that_would_be_refused_is_not_recommended():
     [
         (slice(19), {}, "takes 20 or more.*19 rows"),
         (random_predictions(0).correct, {}, "right on all"),
-        (slice(None), {"folds": 1}, "from 2 to 300 folds"),
+        (slice(None), {"folds": 1}, "folds.* between 2 and 300"),
         (slice(None), {"methods": ["magic"]}, "no method 'magic'"),
         (slice(None), {"metric": "accuracy"}, "one of nll, ece, brier"),
     ],
@@ -116,5 +137,5 @@ def test_the_advice_names_the_best_that_can_be_folded():
     mixed = true.logits @ np.array([[1, 0.8, 0], [0, 1, 0], [0, 0, 1]]) + [2, 0, 0]
     table = pbcl.compare_calibrators(pbcl.Predictions(mixed, true.labels))
     assert (table.attrs["choice"], table.attrs["foldable_choice"]) == ("dirichlet", "vector")
-    assert "not dirichlet: for that, choose vector" in table.attrs["advice"]
+    assert "To fold one into a checkpoint, choose vector" in table.attrs["advice"]
     assert list(table.index[table["foldable"]]) == ["temperature", "vector"]

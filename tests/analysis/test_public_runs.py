@@ -39,14 +39,14 @@ def test_isotonic_beats_a_temperature_on_other_premises(overconfident):
         both_halves = (out_of_fold(run, method, premise_folds(run, 2, 0)) for run in overconfident)
         return pd.DataFrame(map(pbcl.score, both_halves)).mean()
 
-    table = pd.DataFrame({method: held_out(method) for method in METHODS})
+    table = pd.DataFrame({method: held_out(method) for method in METHODS if method != "none"})
     print(table.loc[["ece", "classwise_ece", "nll"]].round(4))
     isotonic, temperature = table["isotonic"], table["temperature"]
     assert isotonic["ece"] < 0.7 * temperature["ece"] and isotonic["nll"] < temperature["nll"]
 
 
 @pytest.mark.parametrize("unit", ["rows", "premises"])
-def test_the_threshold_keeps_its_promise_and_answers_two_thirds(overconfident, unit):
+def test_the_threshold_keeps_its_guarantee_and_answers_two_thirds(overconfident, unit):
     rng, broken, coverage = np.random.default_rng(0), [], []
     for run in overconfident:
         confidence, wrong = run.confidence, ~run.correct

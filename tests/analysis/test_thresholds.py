@@ -7,7 +7,7 @@ from scipy.stats import binom, binomtest
 
 import pbcl
 from benchmarks.calibrators import Scores
-from pbcl.analysis.risk_control import design_effects, last_to_pass
+from pbcl.analysis.risk_control import binomial_test, design_effects, last_to_pass
 from tests.helpers import marked, random_predictions
 
 GRID = 0.999 - 0.498 * np.linspace(1, 0, 5000) ** 3  # mostly sure, as real models are
@@ -32,7 +32,7 @@ def threshold_or_silence(predictions):
         return np.inf
 
 
-def test_59_right_rows_are_the_fewest_that_promise_five_percent():
+def test_59_right_rows_are_the_fewest_that_guarantee_five_percent():
     # 0.95 ** 59 is 0.0485, and 0.95 ** 58 is 0.0510.
     assert pbcl.fit_threshold(marked(*["0.9+"] * 59)) == {
         "threshold": 0,
@@ -46,6 +46,22 @@ def test_59_right_rows_are_the_fewest_that_promise_five_percent():
     }
     with pytest.raises(ValueError, match="58 rows are too few.*takes 59"):
         pbcl.fit_threshold(marked(*["0.9+"] * 58))
+
+
+@pytest.mark.parametrize("rows", [1, 59, 3000, 1_000_000])
+@pytest.mark.parametrize("risk", [0.001, 0.05, 0.9])
+def test_the_p_values_are_scipys(rows, risk):
+    errors = np.arange(0, rows + 1, 1 + rows // 5000)
+    ours = binomial_test(errors, np.full(len(errors), rows), risk)
+    np.testing.assert_allclose(ours, binom.cdf(errors, rows, risk), atol=1e-10)
+
+
+@pytest.mark.parametrize("fit", [pbcl.fit_threshold, pbcl.fit_conformal])
+def test_a_refusal_names_a_group_column_that_only_describes_the_rows(fit):
+    rows = random_predictions(0, 1200)
+    with pytest.raises(ValueError, match="same `group`.* 1,200 count as 2"):
+        fit(rows.replace(groups=["women", "men"] * 600), 0.15)
+    assert fit(rows, 0.15)["risk"] <= 0.15
 
 
 def test_tied_rows_are_answered_together():
@@ -73,7 +89,7 @@ def test_on_one_tie_it_is_clopper_and_pearsons_bound(errors, level):
         ([0.9, 0.0, 0.04, 0.0], None),
     ],
 )
-def test_doubt_is_carried_until_a_test_fails(chance, expected):
+def test_the_significance_level_is_carried_until_a_test_fails(chance, expected):
     assert last_to_pass(np.array(chance), np.array([0, 2]), 0.05) == expected
 
 
@@ -97,7 +113,7 @@ def test_the_result_describes_the_rows_above_its_threshold(seed, risk):
         ("calibrated", 5, 0.5),
     ],
 )
-def test_the_promise_holds_in_simulation(world, copies, least_coverage):
+def test_the_guarantee_holds_in_simulation(world, copies, least_coverage):
     rng, trials, broken, coverage = np.random.default_rng(0), 400, 0, 0
     premises = np.repeat(np.arange(2000), copies).tolist() if copies > 1 else None
     for _ in range(trials):
@@ -110,7 +126,7 @@ def test_the_promise_holds_in_simulation(world, copies, least_coverage):
     assert broken <= binom.ppf(0.99, trials, 0.05) and coverage >= least_coverage
 
 
-def test_the_promise_does_not_survive_a_shift():
+def test_the_guarantee_does_not_survive_a_shift():
     threshold = pbcl.fit_threshold(random_predictions(0, 5000))["threshold"]
     same, shifted = (random_predictions(1, 20_000, sharpness=factor) for factor in (1, 3))
     risks = [1 - one.correct[one.confidence >= threshold].mean() for one in (same, shifted)]
@@ -134,7 +150,9 @@ def test_design_effects_by_hand(wrong, group, effect):
 
 
 def test_a_risk_that_cannot_be_met_says_how_near_it_came():
-    with pytest.raises(ValueError, match="No threshold.*5%, 95% surely.*10.0% of the 100 surest"):
+    with pytest.raises(
+        ValueError, match="No threshold.*5%, with 95% confidence.*10.0% of the 100 surest"
+    ):
         pbcl.fit_threshold(marked(*["0.9+"] * 90, *["0.9-"] * 10, *["0.6-"] * 50))
     with pytest.raises(ValueError, match="2.0% of the 100 surest rows are wrong, which could be"):
         pbcl.fit_threshold(marked(*["0.9+"] * 98, *["0.9-"] * 2))
@@ -163,14 +181,14 @@ def test_conformal_by_hand():
     assert result == pytest.approx(expected | {"promised_risk": 0.4})
 
 
-def test_conformal_sets_miss_as_often_as_promised():
+def test_conformal_sets_miss_as_often_as_guaranteed():
     new = random_predictions(999, 20_000, sharpness=3)
     of_label = new.probabilities[np.arange(len(new)), new.labels]
     fits = (pbcl.fit_conformal(random_predictions(s, 49, sharpness=3), 0.1) for s in range(500))
     assert np.mean([of_label < fit["threshold"] for fit in fits]) == pytest.approx(0.1, abs=0.008)
 
 
-def test_sets_keep_their_promise_on_scores_with_zeros():
+def test_sets_keep_their_guarantee_on_scores_with_zeros():
     votes, labels = np.eye(3)[[0] * 100], np.repeat([0, 1], [90, 10])
     rows = pbcl.Predictions.from_probabilities(votes, labels)
     assert (votes >= pbcl.fit_conformal(rows, 0.05)["threshold"]).all()
@@ -182,7 +200,7 @@ def test_too_few_rows_or_groups_for_sets_are_refused():
         pbcl.fit_conformal(random_predictions(0, 18))
     assert pbcl.fit_conformal(random_predictions(0, 19))["threshold"] > 0
     rows = random_predictions(0, 180)
-    with pytest.raises(ValueError, match="takes 19 .* worth 18"):
+    with pytest.raises(ValueError, match="takes 19 .* count as 18"):
         pbcl.fit_conformal(pbcl.Predictions(rows.logits, rows.labels, groups=np.arange(180) // 10))
 
 
@@ -193,7 +211,7 @@ def passes_and_rejections():
     return pbcl.Predictions.from_probabilities(supported, labels, ["no", "Yes"])
 
 
-def test_a_promise_about_one_class_by_hand():
+def test_a_guarantee_about_one_class_by_hand():
     pooled = pbcl.fit_threshold(passes_and_rejections(), 0.1)
     assert (pooled["coverage"], pooled["risk"]) == (1, 0.03)
     assert pooled["by_class"]["Yes"] == {"answered": 400, "risk": 0.15}
@@ -204,16 +222,16 @@ def test_a_promise_about_one_class_by_hand():
         pbcl.fit_threshold(passes_and_rejections(), for_class="maybe")
 
 
-def test_a_refusal_names_the_lowest_risk_that_can_be_promised():
+def test_a_refusal_names_the_lowest_risk_that_can_be_guaranteed():
     rows = passes_and_rejections()[100:]
-    with pytest.raises(ValueError, match="passed as 'Yes'.*20.0%.*promised is `risk` 0.2") as no:
+    with pytest.raises(ValueError, match="passed as 'Yes'.*20.0%.*guaranteed is `risk=0.2") as no:
         pbcl.fit_threshold(rows, 0.1, for_class="Yes")
     assert pbcl.fit_threshold(rows, no.value.lowest_risk, for_class="Yes")["answered"] == 300
     with pytest.raises(ValueError, match="No threshold"):
         pbcl.fit_threshold(rows, no.value.lowest_risk - 0.01, for_class="Yes")
 
 
-def test_each_slice_gets_a_promise_of_its_own():
+def test_each_slice_gets_a_guarantee_of_its_own():
     rows, by = marked(*["0.9+"] * 900, *["0.9+", "0.9-"] * 50), ["good"] * 900 + ["bad"] * 100
     slices = pbcl.fit_threshold(rows, 0.1, by=by)["slices"]
     assert slices["good"]["threshold"] == 0 and slices["bad"]["threshold"] is None

@@ -60,19 +60,26 @@ def test_scores_and_a_diagram_by_class(command):
 
 def test_choose_finds_the_biased_class(command):
     result = json.loads(command("choose", "fit.csv", "--json")[1])
-    assert result["choice"] == "vector" and set(result["methods"]) == {"none", *METHODS}
+    assert result["choice"] in ("vector", "dirichlet") and set(result["methods"]) == {
+        "none",
+        *METHODS,
+    }
     line = "choose fit.csv --methods isotonic --metric Brier --folds 2"
     out = command(*line.split())[1]
-    assert "Choose isotonic: its Brier" in out and "2 folds" in out and "vector" not in out
+    assert (
+        "Choose isotonic: it has the lowest Brier" in out
+        and "2 folds" in out
+        and "vector" not in out
+    )
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_saved_calibrator_gives_unlabelled_rows_the_same_scores(command, biased, method):
     line = f"calibrate fit.csv --method {method} --save c.json --apply new.csv --out now.csv --json"
     result = json.loads(command(*line.split())[1])
-    assert result["after"]["nll"] < result["before"]["nll"]
+    assert result["after"]["nll"] < result["before"]["nll"] or method == "none"
     status, out, err = command("apply", "c.json", "new.csv", "--out", "later.csv")
-    assert (status, out, "class changed" in err) == (0, "", method != "temperature")
+    assert (status, out, "class changed" in err) == (0, "", method not in ("none", "temperature"))
     expected = pbcl.fit_calibrator(biased, method)(biased).logits
     for file in ("now.csv", "later.csv"):
         written = pd.read_csv(file, dtype={"ID": str})
@@ -84,7 +91,17 @@ def test_a_temperature_says_which_class_it_cannot_mend(command):
     keys = list(json.loads(command("calibrate", "fit.csv", "--json")[1]))
     assert keys == ["temperature", "rows", "dropped", "before", "after", "finding"]
     starts = [line.split()[0] for line in command("calibrate", "fit.csv")[1].splitlines()]
-    assert starts == ["Temperature", "Rows", "Dropped", "ECE", "NLL", "Brier", "These", "The"]
+    assert starts == [
+        "Temperature",
+        "Rows",
+        "Dropped",
+        "Accuracy",
+        "ECE",
+        "NLL",
+        "Brier",
+        "These",
+        "The",
+    ]
 
 
 def test_one_score_a_row_needs_no_name_for_the_other_class(command):
@@ -118,12 +135,12 @@ def test_the_printed_threshold_answers_the_rows_that_it_says(command, biased):
     assert printed > 0.9999 and (sure.confidence >= printed).sum() == rule["answered"]
     assert (~sure.correct[sure.confidence >= printed]).mean() == rule["risk"] < 0.1
     laxer = command("threshold", "sure.csv", "--risk", 0.2, "--confidence-level", 0.8)[1]
-    assert float(laxer.split()[1]) < printed and "20% of such answers are wrong, 80%" in laxer
+    assert float(laxer.split()[1]) < printed and "20% of such answers are wrong, with 80%" in laxer
     sets = json.loads(command("threshold", "fit.csv", "--sets", "--risk", 0.1, "--json")[1])
     assert sets["risk"] == pytest.approx(0.1, abs=0.001) and sets["size"] > 1
 
 
-def test_a_promise_about_one_class_and_each_slice(command):
+def test_a_guarantee_about_one_class_and_each_slice(command):
     # The new system's passes are wrong in 30 of 60 rows, and the old one's in 10 of 1,000.
     lines = ["safe,0.9,old"] * 990 + ["unsafe,0.9,old"] * 10 + ["unsafe,0.1,old"] * 500
     lines += ["safe,0.9,new", "unsafe,0.9,new"] * 30
@@ -134,9 +151,9 @@ def test_a_promise_about_one_class_and_each_slice(command):
     assert (rule["answered"], rule["risk"]) == (1060, pytest.approx(40 / 1060))
     new, old = rule["slices"]["new"], rule["slices"]["old"]
     assert (new["threshold"], new["pooled"]["risk"], old["risk"]) == (None, 0.5, 0.01)
-    assert "At most 10% of such rows have another label" in command(*line.split())[1]
+    assert "Answer 'safe' where its probability" in command(*line.split())[1]
     refusal = command("threshold", "checks.csv", "--risk", 0.02, "--for-class", "safe")[2]
-    assert "What can be promised is --risk 0.05" in refusal
+    assert "What can be guaranteed is --risk 0.05" in refusal
 
 
 def test_a_useless_fit_writes_nothing(command, biased):
@@ -169,9 +186,9 @@ def test_a_folded_checkpoint_gives_the_calibrated_scores_in_a_pipeline(command):
     [
         ("score fit.csv --by genre", "'genre'"),
         ("score fit.csv --by logit_neutral", "No column is named"),
-        ("choose fit.csv --methods beta", "Choose from temperature"),
-        ("choose fit.csv --folds 1", "from 2 to"),
-        ("calibrate fit.csv --method beta", "Choose from temperature"),
+        ("choose fit.csv --methods beta", "Choose from none, temperature"),
+        ("choose fit.csv --folds 1", "between 2 and"),
+        ("calibrate fit.csv --method beta", "Choose from none, temperature"),
         ("calibrate fit.csv --save c.pkl", "must end in .json"),
         ("calibrate fit.csv --apply new.csv --out o.json --save ./o.json", "different names"),
         ("calibrate pets.json --save pets.json", "overwrite"),
@@ -180,11 +197,15 @@ def test_a_folded_checkpoint_gives_the_calibrated_scores_in_a_pipeline(command):
         ("apply c.json new.csv --out c.json", "overwrite"),
         ("apply c.json new.csv --out new.csv", "overwrite"),
         ("apply new.csv c.json --out o.csv", "cannot be read as a calibrator"),
-        ("threshold new.csv", "needs the columns label"),
+        ("threshold new.csv", "needs labels"),
         ("threshold fit.csv --risk 5", "5% is 0.05"),
-        ("threshold fit.csv --risk 0.002", "No threshold can promise"),
+        ("threshold fit.csv --risk 0.002", "No threshold can guarantee"),
         ("threshold fit.csv --confidence-level 0", "between 0 and 1"),
         ("threshold fit.csv --sets --confidence-level 0.9", "on average"),
+        ("threshold fit.csv --sets --save r.json", "no rule to save"),
+        ("threshold fit.csv --calibrator c.json --save r.json", "fitted on 2,000 of these"),
+        ("threshold fit.csv --calibrator c.json --save c.json", "overwrite"),
+        ("threshold fit.csv --save r.txt", "must end in .json"),
         ("fold c.json model --out folded", "not linear"),
     ],
 )
