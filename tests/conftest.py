@@ -32,9 +32,18 @@ def pytest_unconfigure():
 
 def pytest_addoption(parser):
     parser.addoption("--book", action="store_true", help="also build books and open a browser")
+    parser.addoption("--rest", action="store_true", help="only what the last run did not pass")
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if cache := getattr(config, "cache", None):
+        cache.set("pbcl/passed", [one.nodeid for one in terminalreporter.stats.get("passed", [])])
 
 
 def pytest_collection_modifyitems(config, items):
+    if config.getoption("--rest"):
+        passed = set(config.cache.get("pbcl/passed", []))
+        items[:] = [item for item in items if item.nodeid not in passed]
     if not config.getoption("--book"):
         for item in (item for item in items if item.get_closest_marker("book")):
             item.add_marker(pytest.mark.skip(reason="give --book"))

@@ -1,6 +1,11 @@
 import ast
 import graphlib
 import re
+import shutil
+import subprocess
+import sys
+
+import pytest
 
 from tests.helpers import ROOT
 
@@ -26,8 +31,8 @@ def test_imports_form_no_circle():
 
 # Each may import only itself and what stands before it.
 LAYERS = """
-errors support classes labels bundling weighting loss arrays misreadings predictions metrics
-temperature data analysis plots training study cli __main__ teaching
+errors classes labels bundling weighting loss arrays predictions metrics temperature
+support data analysis plots training study cli __main__ teaching
 """
 
 
@@ -39,9 +44,27 @@ def test_imports_follow_the_data():
     assert [(user, used) for user, used in uses if layer(used) > layer(user)] == []
 
 
-def test_one_module_imports_the_fast_path():
-    users = {m for m in FILES if any(".fast" in name for name in imported(m)) and ".fast" not in m}
-    assert users == {"pbcl.training.backends"}
+@pytest.mark.book
+def test_the_cores_tests_pass_without_the_folders(tmp_path):
+    folders = [path.name for path in (ROOT / "pbcl").iterdir() if path.is_dir()]
+    shutil.copytree(ROOT / "pbcl", tmp_path / "pbcl", ignore=lambda *_: folders)
+    shutil.copytree(ROOT / "tests/core", tmp_path / "tests/core")
+    for file in ("tests/conftest.py", "tests/helpers.py", "tests/__init__.py", "pyproject.toml"):
+        shutil.copy(ROOT / file, tmp_path / file)
+    # An installed package would otherwise supply the missing folders.
+    program = f"""
+import sys, pytest, pbcl
+assert pbcl.__file__.startswith({str(tmp_path)!r})
+sys.modules.update(dict.fromkeys("pbcl." + name for name in {folders}))
+sys.exit(pytest.main(["-q", "tests/core"]))
+"""
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0, done.stdout.decode()[-3000:] + done.stderr.decode()[-3000:]
+
+
+def test_the_fast_path_is_reached_only_through_its_package():
+    used = {name for m in FILES if ".fast" not in m for name in imported(m) if ".fast" in name}
+    assert used == {"pbcl.training.fast"}
 
 
 def test_only_the_commands_speak_of_flags():

@@ -1,7 +1,8 @@
 import re
 
 import pbcl
-from pbcl.analysis import comparison, metrics
+from pbcl import metrics
+from pbcl.analysis import comparison
 from pbcl.cli import parser
 from pbcl.data import delimited, reading, scores, table
 from tests.helpers import ROOT

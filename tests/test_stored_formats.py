@@ -14,7 +14,7 @@ from torch.nn.functional import cross_entropy
 import pbcl
 from tests.helpers import ROOT
 
-RELEASES = ["6204b50", "f09855b", "b83ac72"]  # formats 1 to 3
+RELEASES = ["6204b50", "f09855b", "b83ac72", "ff3b3ca"]  # formats 1, 2, 3 and 3
 LOGITS, LABELS = np.sin(np.arange(900.0)).reshape(-1, 3) * 4, np.arange(300) % 3
 pytestmark = pytest.mark.book
 
@@ -78,7 +78,7 @@ def test_its_run_folder_takes_a_seed_and_has_todays_logits(stored, smoke):
     for seed in [1] if is_first(stored) else [0, 1]:
         for arm in smoke.arms:
             theirs, ours = (one.predictions(arm, "test", seed).logits for one in (run, smoke))
-            np.testing.assert_array_equal(theirs, ours)
+            np.testing.assert_allclose(theirs, ours, atol=1e-5)  # scoring now packs its rows
 
 
 @pytest.mark.parametrize("ending", ["csv", "jsonl", "parquet"])
@@ -92,7 +92,8 @@ def test_its_arm_with_an_own_loss_and_its_calibrators_are_reused(stored):
     if is_first(stored):
         pytest.skip("the first release had neither")
     before = (stored / "own/seed-0/mine/log.csv").read_bytes()
-    arms = {"mine": pbcl.Arm(loss=lambda z, y, w: cross_entropy(z, y))}
+    version = pbcl.load_run(stored / "own").manifest["arms"]["mine"]["version"]
+    arms = {"mine": pbcl.Arm(loss=lambda z, y, w: cross_entropy(z, y), version=version)}
     pbcl.run("smoke", stored / "own", arms=arms, rows=60, device="cpu")
     assert (stored / "own/seed-0/mine/log.csv").read_bytes() == before
     rows = pbcl.Predictions(np.load(stored / "logits.npy"), LABELS)

@@ -42,7 +42,7 @@ def apply_calibrator(
     new = calibrator(old := scored.unlabelled())
     if isinstance(new, pd.DataFrame):
         results = {name: column.to_numpy() for name, column in new.dropna(axis=1).items()}
-        is_answered = np.zeros(len(scored.table), dtype=bool)  # so is a row without scores not
+        is_answered = np.zeros(len(scored.table), dtype=bool)  # a row without scores is not
         is_answered[scored.answered] = results["answered"]
         table = scored.table.with_columns(results, scored.answered, keep=True)
         table = table.with_columns({"answered": is_answered})

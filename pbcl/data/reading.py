@@ -93,7 +93,7 @@ def _parse(data: bytes, is_header: IsHeader) -> Table:
     if not re.match(rb"[\[\s]*+[{\]]", data):
         table = split_delimited(data, is_header)
         # JSON under a comment or a title goes on, so that its parser names the line.
-        if is_header(table.names) or not re.search(rb"(?m)^\s*\{", data[:1000]):
+        if is_header(table.names) or not re.search(rb"(?m)^[\[ \t]*\{", data[:1000]):
             return table
     return _json(data, is_header)
 

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shlex
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -34,8 +33,12 @@ def snippet(word, among=SNIPPETS):
     return code
 
 
-def test_every_snippet_has_a_test_here():
-    tested = map(snippet, ["max_grad_norm", "def chat_scores", "def api_scores", "pbcl fold"])
+def test_every_snippet_has_a_test():
+    here = ["max_grad_norm", "def chat_scores", "def api_scores"]
+    with_their_chapters_findings = ["pbcl predict $MODEL", "pbcl apply rule.json new.csv"]
+    tested = [
+        code for code in SNIPPETS for word in here + with_their_chapters_findings if word in code
+    ]
     assert set(SNIPPETS) - set(tested) == set()
 
 
@@ -44,38 +47,6 @@ def test_the_snippet_that_turns_clipping_off():
 
     given = executed([snippet("max_grad_norm")], TrainingArguments=TrainingArguments)
     assert given.arguments.max_grad_norm == 0
-
-
-def test_commands_alone_lead_to_a_guard_a_promise_and_an_audit(
-    command, smoke, tmp_path, monkeypatch
-):
-    from transformers import pipeline
-
-    monkeypatch.chdir(tmp_path)
-    model, texts = smoke.model_path("control"), pbcl.load_pairs("sample-train")
-    rows = pd.concat(
-        texts.assign(premise=texts["premise"] + f" ({copy})", hypothesis=np.roll(answers, copy))
-        for copy, answers in enumerate([texts["hypothesis"]] * 4)
-    ).reset_index(drop=True)
-    # The labels follow the model's own ranking, so that there is something to promise.
-    ranks = pd.Series(pbcl.predict(model, rows).probabilities[:, 0]).rank(pct=True)
-    is_supported = ranks + np.random.default_rng(0).normal(0, 0.1, len(rows)) > 0.5
-    rows["label"] = np.where(is_supported, "entailment", "not_entailment")
-    rows["system"] = np.resize(["one", "other"], len(rows))
-    rows[: len(texts)].to_csv("fit.csv", index=False)
-    rows[len(texts) :].to_csv("decide.csv", index=False)
-
-    for line in snippet("pbcl fold").splitlines()[1:]:
-        status, _, error = command(*shlex.split(line.replace("$MODEL", model.as_posix()))[1:])
-        assert status == 0, (line, error)
-
-    raw = pbcl.predict(model, "decide.csv")
-    calibrated = pbcl.load_calibrator("vector.json")(raw).probabilities[:5, 0]
-    asked = [{"text": p, "text_pair": h} for p, h in zip(raw.premises, raw.hypotheses, strict=True)]
-    served = pipeline("text-classification", "guard", top_k=None)(asked[:5])
-    served = [{one["label"]: one["score"] for one in row}["entailment"] for row in served]
-    assert served == pytest.approx(calibrated, abs=1e-4)
-    assert "Each system" in (tmp_path / "audit.html").read_text("utf-8")
 
 
 @pytest.fixture

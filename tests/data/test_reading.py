@@ -117,6 +117,7 @@ def test_snli_and_mnli_releases(tmp_path, form):
         ("premise,hypothesis,label,Label\np,h,e,n\n", "2 columns are named 'label'"),
         ('{"premise": "p"}\n{"premise": \n', "line 2: not valid JSON"),
         ('// Note\n{"premise": "p"}', "line 1: not valid JSON"),
+        ('// Note\n[{"premise": "p"}]', "line 1: not valid JSON"),
         ('[{"premise": "p"}, 7]', "record 2"),
         ('{"premise": ["a"], "hypothesis": ["b", "c"], "label": [0]}', "not a table"),
         ('{"premise": {"a": 1}, "hypothesis": "h", "label": 0}', "premise is .* not text"),
