@@ -26,7 +26,7 @@ def digest(*parts: Any) -> str:
 def of_surroundings() -> str:
     """The package, its libraries, the settings, the data, and the GPU, which decides the size."""
     package = Path(util.find_spec("pbcl").origin).parent  # type: ignore[union-attr, arg-type]
-    runner = [Path(__file__).with_name(name) for name in ("kernel.py", "stand_ins.py")]
+    runner = [Path(__file__).with_name(name) for name in ("kernel.py", "phone.py", "stand_ins.py")]
     settings = {
         name: value
         for name, value in os.environ.items()

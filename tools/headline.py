@@ -9,7 +9,6 @@ import pbcl
 from pbcl.plots.style import palette
 from pbcl.support.wording import change, interval
 from pbcl.teaching.intervals import plot_intervals
-from pbcl.teaching.phone import for_phone
 from pbcl.teaching.summaries import direction
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -71,6 +70,8 @@ def with_interval(row: pd.Series, is_share: bool) -> str:
 
 
 def main() -> None:
+    from phone import for_phone  # beside this script
+
     study, readme = pbcl.load_run(STUDY), ROOT / "README.md"
     panels = {
         "Change in ECE\nleft is better": changes(study, "ece"),

@@ -20,6 +20,8 @@ from nbclient.exceptions import CellExecutionError, DeadKernelError
 WATCH = """import sys
 sys.path.insert(0, {tools!r})
 __import__("stand_ins").watch({log!r})
+if {is_lesson}:
+    __import__("phone").add_to_every_figure()
 del sys.path[0], sys"""
 COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
@@ -43,7 +45,8 @@ def main() -> None:
     log = result.with_suffix(".log")
     notebook = nbformat.reads(sys.stdin.readline(), 4)
     threading.Thread(target=end_with_the_build, daemon=True).start()
-    watch = WATCH.format(tools=str(Path(__file__).parent), log=str(log))
+    is_lesson = any("setup" in cell.metadata.get("tags", []) for cell in notebook.cells)
+    watch = WATCH.format(tools=str(Path(__file__).parent), log=str(log), is_lesson=is_lesson)
     notebook.cells.insert(0, nbformat.v4.new_code_cell(watch))
     client = NotebookClient(
         notebook, timeout=None, startup_timeout=300, kernel_manager_class=PrivateKernels

@@ -1,26 +1,23 @@
 """Outputs that look the same in JupyterLab, in Colab and on the built site."""
 
 import base64
-import inspect
 import io
 import re
 import shlex
-import textwrap
 from collections.abc import Callable, Sequence
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import redirect_stderr
 from html import escape
 from importlib.resources import files
 from typing import Any
 
 import pandas as pd
-from IPython.display import HTML, Markdown, display
+from IPython.display import HTML, display
 from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from pandas.io.formats.style import Styler
 
 from pbcl.plots.style import COLOURS, FAINT
-from pbcl.teaching.phone import for_phone
 
 # These classes keep MathJax from taking a "$" in somebody's text for mathematics.
 PLAIN = "tex2jax_ignore mathjax_ignore"
@@ -29,25 +26,18 @@ METHOD_ALT = (
     "One premise and three hypotheses go through the same model. Each row's scores meet its label "
     "in the cross-entropy and the other rows' scores in the margin loss, weighted by overlap."
 )
-PYPLOT_STYLE = {
-    "figure.figsize": (6, 3.2),
-    "figure.constrained_layout.use": True,
-    "axes.prop_cycle": f"cycler(color={list(COLOURS.values())[1:]})",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "grid.color": FAINT,
-    "legend.frameon": False,
-}
-# A page says once what a run is. After that, its captions give only the run's name.
-INTRODUCED: dict[str, str] = {}
 
 
 def style_results(shell: Any) -> None:
     """Have this IPython shell show every table and figure as `table` and `figure` do."""
     shell.run_line_magic("matplotlib", "inline")  # first, as it resets the rest
-    pyplot.style.use(PYPLOT_STYLE)
+    colours = f"cycler(color={list(COLOURS.values())[1:]})"
+    pyplot.rc("axes", grid=True, axisbelow=True, prop_cycle=colours)
+    pyplot.rc("axes.spines", top=False, right=False)
+    pyplot.rc("grid", color=FAINT)
+    pyplot.rc("figure", figsize=(6, 3.2))
+    pyplot.rc("figure.constrained_layout", use=True)
+    pyplot.rc("legend", frameon=False)
     pd.set_option("styler.format.precision", 3, "styler.format.escape", "html")
     register = shell.display_formatter.ipython_display_formatter.for_type
     for kind in (pd.DataFrame, pd.Series, Styler):
@@ -82,7 +72,7 @@ def table(
     )
     parts = [f"<p><strong>{escape(title)}</strong></p>"] if title else []
     parts.append(f'<div style="overflow-x:auto" tabindex="0">{body}</div>')
-    parts += [f'<p class="source"><small>{escape(_brief(source))}</small></p>'] if source else []
+    parts += [f'<p class="source"><small>{escape(source)}</small></p>'] if source else []
     display(HTML(f'<div class="result {PLAIN}">{"".join(parts)}</div>'))
 
 
@@ -106,9 +96,8 @@ def slider(
 
     It opens at the value nearest to `start`, or else at the middle one.
     """
-    first = len(values) // 2
-    if start is not None:
-        first = min(range(len(values)), key=lambda index: abs(values[index] - start))
+    start = values[len(values) // 2] if start is None else start
+    first = min(range(len(values)), key=lambda index: abs(values[index] - start))
     frames = "".join(
         f'<div data-value="{value:g}"{"" if index == first else " hidden"}>'
         f"{_image(draw(value), f'{alt} {label}: {value:g}.', dpi=120)}</div>"
@@ -143,31 +132,15 @@ def diagram() -> None:
     display(HTML(f'<div class="diagram" tabindex="0">{image}</div>'))
 
 
-def source(*functions: Any) -> None:
-    """The package's own source of each function, read as the page is made."""
-    code = "\n\n".join(textwrap.dedent(inspect.getsource(function)) for function in functions)
-    display(Markdown(f"```python\n{code}```"))
-
-
 def shell(command: str) -> None:
     """Show a `pbcl ...` command line and run it in this kernel, whatever is on the PATH."""
     from pbcl.cli import main
 
-    printed, messages = io.StringIO(), io.StringIO()
-    with redirect_stdout(printed), redirect_stderr(messages):
+    print("$", command.replace(" --", " \\\n    --") if len(command) > 72 else command)
+    with redirect_stderr(io.StringIO()) as messages:
         status = main(shlex.split(command)[1:])
     if status:
         raise RuntimeError(messages.getvalue())
-    typed = command.replace(" --", " \\\n    --") if len(command) > 72 else command
-    lines = messages.getvalue().splitlines(keepends=True)
-    notices = "".join(line for line in lines if line.startswith("pbcl: "))  # not the progress bars
-    print(f"$ {typed}\n{notices}{printed.getvalue()}", end="")
-
-
-def _brief(caption: str) -> str:
-    for description, name in INTRODUCED.items():
-        caption = caption.replace(f"{description};", f"{name};")
-    return caption
 
 
 def _table_html(frame: pd.DataFrame, digits: int) -> str:
@@ -185,15 +158,11 @@ def _table_html(frame: pd.DataFrame, digits: int) -> str:
 
 
 def _image(picture: Figure, alt: str, dpi: int) -> str:
-    """The browser picks the layout that fits its window."""
+    """The figure as an HTML element."""
     pyplot.close(picture)  # or the cell would show it again as it ends
-    address = _address(for_phone(picture), round(dpi * 1.3))
-    narrow = f'<source media="screen and (max-width: 600px)" srcset="{address}" width="380">'
     width = round(picture.get_figwidth() * 100)
-    return (
-        f'<picture>{narrow}<img src="{_address(picture, dpi)}" alt="{escape(alt)}" '
-        f'width="{width}" style="{IMAGE_STYLE}"></picture>'
-    )
+    address = _address(picture, dpi)
+    return f'<img src="{address}" alt="{escape(alt)}" width="{width}" style="{IMAGE_STYLE}">'
 
 
 def _address(picture: Figure, dpi: int) -> str:

@@ -9,7 +9,7 @@ from pbcl import load_run
 from pbcl.classes import CLASSES
 from pbcl.data.pairs import load_pairs
 from pbcl.predictions import Predictions
-from pbcl.teaching.opening import reachable
+from pbcl.teaching.opening import has_rows
 from pbcl.teaching.output import say
 from pbcl.temperature import fit_temperature
 
@@ -20,9 +20,10 @@ class PublishedScores:
     seeds = (0, 1, 2)  # the others were scored on test alone
 
     def __init__(self) -> None:
-        self.run = load_run("recorded-published") if reachable("snli") == "snli" else None
+        study = load_run("recorded-published")
+        self.run = study if has_rows(study) else None
         if self.run is None:
-            say("**The scores on this page are simulated**, and come from no model.")
+            say("**SNLI could not be reached, so a simulation stands in** for a model's scores.")
 
     def predictions(self, arm: str, split: str = "validation", seed: int = 0) -> Predictions:
         """As `Run.predictions`, with a caption that leaves out what the page has said."""
@@ -32,8 +33,7 @@ class PublishedScores:
             rows = self.run.predictions(arm, split, seed)
             data = split if split.startswith("anli") else f"SNLI {split}"
         model = "published checkpoint" if arm == "baseline" else f"{arm} model of seed {seed}"
-        rows.source = f"The {model}, on {data}"
-        return rows
+        return rows.replace(source=f"The {model}, on {data}")
 
 
 def _simulated(arm: str, split: str, seed: int) -> Predictions:

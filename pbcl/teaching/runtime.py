@@ -1,11 +1,11 @@
 """The second half of a notebook's set-up cell."""
 
-import io
 import os
 import shutil
 import sys
 import warnings
 from pathlib import Path
+from typing import Any
 
 from IPython import get_ipython
 
@@ -21,14 +21,14 @@ QUIET_LIBRARIES = {
 
 
 def set_up(drive: bool = False) -> None:
-    """Style the notebook's output, say whether a GPU is on, and keep runs on Drive if asked."""
+    """Style the notebook's output, and in Colab keep the runs and the wheel on Drive if asked."""
     in_colab = "google.colab" in sys.modules
     if hasattr(get_ipython(), "kernel"):
         style_results(get_ipython())
         _calm_the_output()
         os.environ.update(QUIET_LIBRARIES)
-    hint = " To get one: Runtime > Change runtime type." if in_colab else ""
-    print(f"A GPU is on: {gpu}." if (gpu := gpu_name()) else f"No GPU is on.{hint}")
+    if in_colab and not shutil.which("nvidia-smi"):
+        print("No GPU is on. To get one: Runtime > Change runtime type.")
     if drive and in_colab:
         os.environ["PBCL_RUNS"] = str((DRIVE / "pbcl-runs").resolve())
         for wheel in Path().glob("pbcl-*any.whl"):
@@ -41,10 +41,14 @@ def set_up(drive: bool = False) -> None:
         )
 
 
-class _ProgressOnly(io.TextIOBase):
+class _ProgressOnly:
     """Standard error for a lesson: progress bars become plain output, and notices are dropped."""
 
-    encoding, in_notice = "utf-8", False
+    def __init__(self) -> None:
+        self.red, self.in_notice = sys.stderr, False
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.red, name)
 
     def write(self, text: str) -> int:
         self.in_notice |= text.startswith("pbcl: ")
@@ -59,13 +63,3 @@ def _calm_the_output() -> None:
     if not os.environ.get("PBCL_BUILDING_SITE") and not isinstance(sys.stderr, _ProgressOnly):
         red, sys.stderr = sys.stderr, _ProgressOnly()
         warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=red)
-
-
-def gpu_name() -> str | None:
-    if sys.platform != "darwin" and not shutil.which("nvidia-smi"):
-        return None  # most chapters need no torch, and importing it takes seconds
-    import torch
-
-    if torch.cuda.is_available():
-        return torch.cuda.get_device_name()
-    return "Apple's MPS" if torch.backends.mps.is_available() else None

@@ -5,17 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from pbcl.analysis.categories import category_mistakes
 from pbcl.errors import InputError
 from pbcl.predictions import Predictions
-from pbcl.study import captions, paper
-from pbcl.study.arms import BASELINE, SCALED
-from pbcl.study.manifest import code_fingerprint, code_of
+from pbcl.study.arms import SCALED
 from pbcl.study.run import Run
 from pbcl.study.tables import readable_comparison
 from pbcl.study.verdict import NOT_RECORDED, NOTHING_TO_REDUCE, readable, verdict
 from pbcl.support.wording import SHARES, change, interval, level, name_of
-from pbcl.teaching.output import INTRODUCED, say, table
+from pbcl.teaching.output import say, table
 
 UNCLEAR = "not clearly different"
 # Each outcome of a claim, and how its findings begin.
@@ -25,30 +22,6 @@ OUTCOMES = {
     "Open": ("Open",),
     "Not testable here": (NOT_RECORDED, NOTHING_TO_REDUCE),
 }
-
-
-def describe(run: Run, opening: str = "This run", name: str = "") -> None:
-    """Say what a run is. If it gets a `name`, later captions use that in place of all this."""
-    notes = list(run.notes)
-    if name:
-        INTRODUCED[training := captions.training(run.manifest)] = name
-        model, earlier = run.manifest["settings"]["model"], list(INTRODUCED)
-        if any(one.startswith(f"{model},") for one in earlier[: earlier.index(training)]):
-            notes = [note for note in notes if note != captions.CAVEATS.get(model)]
-    if not run.manifest.get("exported") and code_of(run.manifest) != code_fingerprint():
-        notes.append("It was trained with another version of the training code.")
-    share = run.manifest["data"]["train"]["rows"] / paper.TRAINING_ROWS
-    if not run.manifest["settings"]["fine_tuned"]:
-        notes.insert(0, f"That is {share:.1%} of the paper's training rows.")
-    by_arm = pd.DataFrame(run.manifest["stages"].values()).groupby("arm", sort=False)["seed"]
-    # A given baseline is one model, however many seeds start from it.
-    is_given = run.manifest["settings"]["fine_tuned"] and by_arm.ngroups > 1
-    parts = [
-        captions.TablePart((arm,), "train", sorted(seeds))
-        for arm, seeds in by_arm
-        if not (is_given and arm == BASELINE)
-    ]
-    say(" ".join([f"{opening}: {captions.of_table(run.manifest, parts)}.", *notes]))
 
 
 def how_sure(predictions: Predictions) -> str:
@@ -89,8 +62,7 @@ def finding(
         f"{where and f'{where}: '}{name} on {split} is **{direction(row)}** "
         f"{first} {arm} ({level(row['b'], share)}) {second} {against} ({level(row['a'], share)}). "
         f"The change is {change(row['difference'], share)}{' points' if share else ''}, with a "
-        f"95% interval of {interval(row, share)} {covers}. "
-        f"What differs is {compared.attrs['differs_in']}."
+        f"95% confidence interval of {interval(row, share)} {covers}."
     )
 
 
@@ -129,26 +101,6 @@ def over_seeds(
     spread = ". Means over seeds; ± is their standard deviation." if len(run.seeds) > 1 else ""
     summary.attrs["source"] = scores.attrs["source"] + spread
     return summary
-
-
-def examples(predictions: Predictions, category: str | None = None, count: int = 4) -> None:
-    """Show the most confident errors, of all or in one category."""
-    wrong = ~predictions.correct
-    if category:
-        wrong = category_mistakes(predictions).get(category, [wrong & False])[0]
-    rows = np.flatnonzero(wrong)[np.argsort(-predictions.confidence[wrong])][:count]
-    if not len(rows):
-        say("There is no such error to show in this run.")
-        return
-    classes = np.array(predictions.classes)
-    columns = {
-        "Premise": np.asarray(predictions.premises)[rows],
-        "Hypothesis": np.asarray(predictions.hypotheses)[rows],
-        "Label": classes[predictions.labels[rows]],
-        "Prediction": classes[predictions.predicted[rows]],
-        "Confidence": predictions.confidence[rows],
-    }
-    table(pd.DataFrame(columns), source=predictions.source)
 
 
 def verdicts(run: Run, split: str = "validation") -> None:

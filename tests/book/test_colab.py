@@ -108,5 +108,5 @@ def test_from_the_site_to_seven_tables_across_a_disconnect(tmp_path, monkeypatch
     cells = notebooks.read(machine.content / notebook.name)["cells"]
     shown = str([cell.get("outputs") for cell in cells])
     assert re.findall(r"<strong>Table (\d)\. ", shown) == list("1234567")
-    assert "<picture>" in shown and "pbcl: " not in shown and "Nothing was trained" not in shown
+    assert "<img src" in shown and "pbcl: " not in shown and "Nothing was trained" not in shown
     assert not [*machine.content.glob("runs")]

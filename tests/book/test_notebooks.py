@@ -103,6 +103,8 @@ def test_what_the_site_folds_is_folded_in_jupyterlab_and_colab():
 
 IN_A_KERNEL = {
     "set-up": notebooks.SET_UP.read_text("utf-8"),
+    "site": f"import sys\nsys.path.append({str(notebooks.ROOT / 'tools')!r})\n"
+    "import phone\nphone.add_to_every_figure()",
     "progress": "from tqdm.auto import tqdm\n_ = list(tqdm(range(3)))",
     "notice": "from pbcl.errors import notice\nnotice('Read rows')\nnotice('Two\\nlines')",
     "warning": "import warnings\nwarnings.warn('Mind this')",

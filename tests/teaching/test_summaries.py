@@ -19,7 +19,6 @@ NUMBERS = ["a", "b", "difference", "low", "high", "seed_low", "seed_high"]
 @pytest.fixture
 def page(monkeypatch):
     shown = []
-    output.INTRODUCED.clear()
     monkeypatch.setattr(
         output, "display", lambda html: shown.append(BeautifulSoup(html.data, "html.parser"))
     )
@@ -56,8 +55,8 @@ def test_a_finding_gives_its_evidence_and_shares_in_points(tmp_path, page):
     teaching.finding(study, "accuracy", "test", where="Here")
     assert page[0].text == (
         "Here: Accuracy on test is lower for contrastive (88.0%) than for control (90.0%). The "
-        "change is -2.0 points, with a 95% interval of [-3.0, -1.0] over rows and 10 seeds. "
-        "What differs is alpha (0 to 0.5)."
+        "change is -2.0 points, with a 95% confidence interval of [-3.0, -1.0] over rows and 10 "
+        "seeds."
     )
 
 
@@ -66,19 +65,11 @@ def test_a_finding_owns_up_to_a_missing_arm(page):
     assert page[0].text.startswith("Not recorded") and "focal" in page[0].text
 
 
-def test_captions_name_a_study_that_the_page_has_described(page):
-    study = teaching.open_run("recorded-clipping", needs="tables")
-    teaching.table(teaching.over_seeds(study, "test", ["trainer-defaults"]))
-    teaching.figure(figure := pbcl.plot_reliability(study.table("reliability", "test")), "")
-    assert "MiniLM-L6-v2, trained on 16,000 rows" in page[0].text
-    for caption in (page[1].small.text, figure.texts[0].get_text()):
-        assert caption.startswith("The clipping study; scored on 9,824 rows of snli-test")
-
-
-def test_a_page_gives_each_checkpoints_caveat_once(page):
-    for name in ("recorded-frozen", "recorded-published", "recorded-frozen-2", "recorded-frozen"):
-        teaching.open_run(name, needs="tables")
-    assert [captions.SAW_NLI in said.text for said in page] == [True, False, True, True]
+def test_a_page_says_what_a_study_rests_on(page):
+    teaching.open_run("recorded-frozen", needs="tables")
+    assert "with the encoder frozen" in page[0].text and captions.SAW_NLI in page[0].text
+    teaching.open_run("recorded-frozen", needs="tables", quietly=True)
+    assert len(page) == 1
 
 
 def test_a_given_baseline_is_not_said_to_be_trained_further():
@@ -98,7 +89,7 @@ def test_a_rounded_interval_agrees_with_its_sentence(tmp_path, page, high, said,
 
 
 def test_a_table_formats_numbers_and_leaves_text_alone(page):
-    teaching.table(pd.DataFrame({"text": ["It is -0 <b>C"], "rows": [9824], "gap": [-1e-5]}))
+    output.table(pd.DataFrame({"text": ["It is -0 <b>C"], "rows": [9824], "gap": [-1e-5]}))
     assert [cell.text for cell in page[0].select("td")] == ["It is -0 <b>C", "9,824", "0.000"]
 
 
@@ -110,19 +101,14 @@ def test_an_interval_is_a_bar_with_a_dot_at_its_estimate():
     assert figure._repr_png_().startswith(b"\x89PNG")
 
 
-def test_a_verdict_shows_the_range_that_decided_it(tmp_path, page):
-    teaching.verdicts(study_with(tmp_path, "ece", [0.1, 0.06, -0.04, -0.05, -0.03, -0.06, -0.02]))
-    row = page[0].find("th", string="ECE falls").parent
-    shown = [cell.text for cell in row.select("td")]
-    assert shown[3:] == ["[-0.050, -0.030]", "-0.045", "Real, and it may be as large as reported."]
-
-
-def test_the_verdicts_summary_counts_each_claim_once(page):
-    teaching.verdicts(pbcl.load_run("recorded-published"), "test")
-    assert page[1].text == (
-        "There are 13 claims. Confirmed, at least in direction: 6. Ruled out as reported: 1. "
-        "Open: 6."
-    )
+@pytest.mark.parametrize(
+    ("right", "words"),
+    [(700, "overconfident by 10.0"), (900, "underconfident by 10.0"), (790, "not clearly")],
+)
+def test_the_words_for_a_gap(right, words):
+    labels = [0] * right + [1] * (1000 - right)
+    model = pbcl.Predictions.from_probabilities([[0.8, 0.2]] * 1000, labels)
+    assert words in teaching.how_sure(model)
 
 
 @pytest.mark.filterwarnings("ignore:.*temperature ended at")
@@ -133,7 +119,7 @@ def test_without_the_data_only_the_rows_get_a_stand_in(smoke, page, monkeypatch)
 
     both = teaching.open_run(name, "both")
     assert both.path.name == name and len(both.predictions("control", "test")) == len(stand_in)
-    assert "may not fit the results on single rows" in page[-1].text
+    assert "may not fit the results on single rows" in page[-2].text
     assert teaching.open_run(name) is smoke and "may not fit the results." in page[-1].text
 
 
