@@ -1,8 +1,7 @@
 """The commands that make and read runs."""
 
-import json
 from argparse import BooleanOptionalAction, Namespace
-from contextlib import suppress
+from ast import literal_eval
 from pathlib import Path
 from typing import Any
 
@@ -26,19 +25,14 @@ def declare(command: Any) -> None:
     add("--frozen", action=BooleanOptionalAction, help="train only the head in the last stage")
     for split in ("train", "validation", "test"):
         add(f"--{split}", metavar="SOURCE", help=f"the {split} pairs: a name or a file")
-    add("--evaluate", nargs="*", metavar="SET", help="sets to score on: anli-r1, FILE or NAME=FILE")
+    add("--evaluate", nargs="*", type=_set, help="sets to score on: anli-r1, FILE or NAME=FILE")
     columns(add)
-    add("--rows", type=rows, metavar="N", help="the most training rows, or 'all'")
+    add("--rows", type=_value, metavar="N", help="the most training rows, or 'all'")
     add("--redraw", action=BooleanOptionalAction, help="each seed draws its own rows (it does)")
     add("--evaluation-rows", type=int, metavar="N", help="the most rows of each other split")
     add("--arms", nargs="+", action=Words, metavar="ARM", help=f"any of: {', '.join(ARMS)}")
-    add(
-        "--arm",
-        nargs="+",
-        action="append",
-        metavar=("NAME", "FIELD=VALUE"),
-        help="an arm of your own, such as: --arm mine alpha=0.3 clip=none",
-    )
+    text = "an arm of your own, such as: --arm mine alpha=0.3 clip=none"
+    add("--arm", nargs="+", action="append", metavar=("NAME", "FIELD=VALUE"), help=text)
     add("--seeds", nargs="+", action=Words, metavar="SEED", help="the seeds themselves: 0 1 2")
     add("--batch-size", type=int, metavar="N", help="rows a step (32)")
     add("--learning-rate", type=float, metavar="RATE", help="the peak rate (the profile's)")
@@ -52,16 +46,17 @@ def declare(command: Any) -> None:
     add = command(report)
     add("source", help="a run folder, an export, a recorded study, or a predictions file")
     add("--out", help="a folder for a run's tables and figures (its report/), or a file's .html")
-    add("--arm", help="the arm to report on (contrastive, beside all others)")
-    add("--against", metavar="ARM", help="its rival, such as control+T (control)")
-    add("--split", help="where they are compared (validation, or else test)")
+    add("--arm", nargs="+", help="the arms to report on (all)")
+    add("--against", metavar="ARM", help="their reference, such as control+T (control)")
+    add("--split", help="where they are compared (test, or else validation)")
     add("--format", type=str.lower, default="text", help="text, markdown or latex (text)")
     add("--by", metavar="COLUMN", help="for a file: also score the rows of each value here")
+    add("--rule", metavar="JSON", help="for a file: the saved rule that the page is about")
     reading(add)
 
     add = command(verdict)
     add("source", nargs="?", default="recorded", help="a run or a recorded study (the main one)")
-    add("--split", help="the SNLI split to judge on (validation, but test for the main study)")
+    add("--split", help="the SNLI split to judge on (test, or else validation)")
 
     add = command(merge, json=False)
     add("runs", nargs="+", metavar="DIR", help="runs or exports with other seeds or arms")
@@ -80,9 +75,9 @@ def run(options: Namespace) -> None:
     if options.arm:
         usual = PROFILES[options.profile].arms if options.profile else PAPER_ARMS
         presets = usual if options.arms is None else options.arms
-        settings["arms"] = {name: preset(name) for name in presets} | _own_arms(options.arm)
-    if options.evaluate:
-        settings["evaluate"] = _sets(options.evaluate)
+        settings["arms"] = {name: preset(name) for name in presets} | dict(map(_arm, options.arm))
+        if len({name for name, *_ in options.arm}) < len(options.arm):
+            raise InputError("Each --arm starts with a name of its own.")
     done = pbcl.run(**settings)
     summary = {"folder": str(done.path), "arms": done.arms, "seeds": done.seeds}
     show(summary | {"splits": done.splits, "notes": done.notes}, options.json)
@@ -90,21 +85,20 @@ def run(options: Namespace) -> None:
 
 def report(options: Namespace) -> None:
     """Print and save a run's results, or write an audit page on a predictions file."""
-    from pbcl.study.report import is_predictions  # it needs pandas
+    from pbcl.study.report import is_predictions, report_records  # they need pandas
 
-    names = ("arm", "against", "split", "format", "by")
+    names = ("arm", "against", "split", "format", "by", "rule")
     subject = {name: getattr(options, name) for name in names}
     if is_predictions(options.source):
         if not options.out or options.json:
             raise InputError("A file's report is a page, so give --out audit.html and no --json.")
         refuse_overwrite(options.out, [options.source])
         pbcl.report(load(options.source, options), options.out, **subject)
-        notice(f"Wrote {options.out}.")
-        return
+        return notice(f"Wrote {options.out}.")
     opened = pbcl.load_run(options.source)
     text = pbcl.report(opened, options.out, **subject)
     if options.json:
-        show(_report_records(opened, options), as_json=True)
+        show(report_records(opened, options.arm, options.against, options.split), as_json=True)
     else:
         print(text, end="", flush=True)
     if not options.out and "exported" not in opened.manifest:
@@ -114,36 +108,15 @@ def report(options: Namespace) -> None:
             notice(f"The tables and figures were not saved, so give --out a folder: {error}")
 
 
-def _report_records(opened: Any, options: Namespace) -> dict[str, Any]:
-    from pbcl.study.report import is_on_snli, subject_of
-
-    arm, against, split, _ = subject_of(opened, options.arm, options.against, options.split)
-    names = ("metrics", "confidence", "categories", "differences")
-    tables = {name: opened.table(name) for name in names}
-    if is_on_snli(opened, split):
-        tables["verdict"] = pbcl.verdict(opened, options.split)
-    if options.arm or options.against:
-        compared = opened.compare(against, arm, split)
-        about = {"arm": arm, "against": against, "differs_in": compared.attrs["differs_in"]}
-        tables["comparison"] = compared.reset_index().assign(**about, split=split)
-    return {"notes": opened.notes} | {name: _records(table) for name, table in tables.items()}
-
-
-def _records(table: Any) -> Any:
-    return json.loads(table.to_json(orient="records", double_precision=15))
-
-
 def verdict(options: Namespace) -> None:
     """Say which of the paper's claims hold. It needs no training and no data."""
-    from pbcl.study.report import verdict_text  # it needs pandas
+    from pbcl.study.report import records, verdict_text  # they need pandas
 
     opened = pbcl.load_run(options.source)
-    split = options.split or ("test" if options.source == "recorded" else None)  # as in the book
     if options.json:
-        judged = _records(pbcl.verdict(opened, split))
-        show({"notes": opened.notes, "verdict": judged}, as_json=True)
+        show({"notes": opened.notes, "verdict": records(pbcl.verdict(opened, options.split))}, True)
     else:
-        print(verdict_text(opened, split))
+        print(verdict_text(opened, options.split))
 
 
 def merge(options: Namespace) -> None:
@@ -156,40 +129,21 @@ def export(options: Namespace) -> None:
     print(pbcl.export_run(options.folder, options.out, logits=options.logits).path)
 
 
-def rows(text: str) -> int | str:
-    return text if text == "all" else int(text)
-
-
-def _own_arms(arms: list[list[str]]) -> dict[str, dict[str, Any]]:
-    own: dict[str, dict[str, Any]] = {}
-    for name, *words in arms:
-        if name in own or "=" in name:
-            raise InputError(f"Each --arm starts with a name of its own, not {quoted(name)}.")
-        own[name] = {}
-        for word in words:
-            field, equals, text = word.partition("=")
-            if not equals or field in FUNCTIONS:
-                raise InputError(
-                    f"--arm takes FIELD=VALUE, not {quoted(word)}. A function needs Python."
-                )
-            own[name][field.replace("-", "_")] = _value(text)
-    return own
+def _arm(words: list[str]) -> tuple[str, dict[str, Any]]:
+    name, *fields = [word.partition("=") for word in words]
+    if name[1] or any(not equals or field in FUNCTIONS for field, equals, _ in fields):
+        given = quoted(" ".join(words))
+        raise InputError(f"--arm takes NAME FIELD=VALUE, not {given}. A function needs Python.")
+    return name[0], {field.replace("-", "_"): _value(text) for field, _, text in fields}
 
 
 def _value(text: str) -> Any:
-    for number in (int, float):
-        with suppress(ValueError):
-            return number(text)
-    return {"true": True, "false": False, "none": None}.get(text.lower(), text)
+    """A number, true, false or none, or else the text."""
+    try:
+        return literal_eval(text.capitalize())
+    except (ValueError, SyntaxError):
+        return text
 
 
-def _sets(words: list[str]) -> dict[str, Any]:
-    from pbcl.study.inputs import named_set  # it needs pandas
-
-    sets: dict[str, Any] = {}
-    for word in words:
-        name, _, file = word.partition("=")
-        name, source = (name, file) if file and not Path(word).exists() else named_set(word)
-        if sets.setdefault(name, source) != source:
-            raise InputError(f"Two sets would be called {name}. Give them as NAME=FILE.")
-    return sets
+def _set(word: str) -> Any:
+    return tuple(word.split("=", 1)) if "=" in word and not Path(word).exists() else word

@@ -1,5 +1,6 @@
 """The figure of differences between arms, with their intervals."""
 
+import warnings
 from collections.abc import Sequence
 
 import pandas as pd
@@ -18,12 +19,19 @@ def plot_differences(
 ) -> Figure:
     """Each arm of `Run.table("differences")` minus `against`, with a panel for each metric.
 
-    A dot is the mean over seeds, a bar its 95% interval, and ticks mark the extreme seeds.
+    A dot is the mean over seeds, a bar its 95% interval, and ticks mark the extreme seeds. If the
+    table does not compare one of its arms with `against`, a warning and the footnote name it.
     """
     source = source_of(table, ["arm", "against", "split", "metric"], "table('differences')")
+    rivals = table.groupby("arm", sort=False)["against"].agg(set)
     table = table[(table["against"] == against) & table["metric"].isin(metrics)]
     if table.empty:
         raise InputError(f"The table has no difference from {against} in {', '.join(metrics)}.")
+    uncompared = [arm for arm in rivals.index if against not in {arm, f"{arm}+T", *rivals[arm]}]
+    if left_out := ", ".join(arm for arm in uncompared if not arm.endswith("+T")):
+        note = f"Left out, since the table does not compare them with {against}: {left_out}."
+        warnings.warn(f"{note} `pbcl.report` compares any arms.", stacklevel=2)
+        source = f"{note} {source}"
     covers = "rows and seeds" if table.get("seeds", pd.Series(2)).max() > 1 else "rows only"
     marks = f"Dots are means over seeds, ticks the extreme seeds, bars 95% intervals over {covers}."
     source = f"{marks} {source}"

@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from statistics import mode
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pbcl.analysis.grouping import FEWEST_GROUPS
 from pbcl.analysis.intervals import FEW_ERRORS
 from pbcl.data.hub import TINY
-from pbcl.study.arms import BASELINE, SCALED
+from pbcl.study.arms import ARM_DEFAULTS, BASELINE, SCALED
 from pbcl.study.manifest import Manifest
 from pbcl.study.profiles import MINILM, PUBLISHED, SECOND_PUBLISHED
-from pbcl.training.recipe import REPLACED_BY_A_LOSS, Arm
+from pbcl.training.recipe import FUNCTIONS, REPLACED_BY_A_LOSS
 
 SAW_NLI = "The checkpoint was trained on all of SNLI's and MNLI's training rows before this stage."
 CAVEATS = {
@@ -26,6 +26,28 @@ NO_BOUNDS = (
     f"An interval has no bounds on under {FEWEST_GROUPS} premises, or under {FEW_ERRORS} "
     "independent errors. Score more rows."
 )
+# What a caption calls each setting of an arm, and its values where they are not numbers.
+SETTINGS: dict[str, tuple[str, dict[Any, str]]] = {
+    "epochs": ("number of epochs", {}),
+    "from_baseline": ("starting point", {True: "the baseline", False: "the model as it came"}),
+    "bundled": ("batching", {True: "whole bundles", False: "shuffled rows"}),
+    "alpha": ("margin term's share of the loss", {}),
+    "margin": ("margin", {}),
+    "score": ("score", {"log_prob": "log-probability", "prob": "probability"}),
+    "reduction": ("pooling of pairs", {"hinge_mean": "mean over hinges"}),
+    "flat": ("weighting of pairs", {True: "equal", False: "by overlap"}),
+    "keep_negations": ("treatment of negations", {True: "as words", False: "as stopwords"}),
+    "other_premises": ("source of partners", {True: "other premises", False: "the same premise"}),
+    "paired_only": ("choice of bundles", {True: "those with several labels", False: "all"}),
+    "hypothesis_only": ("input", {True: "the hypothesis", False: "both sentences"}),
+    "smoothing": ("label smoothing", {0: "none"}),
+    "focal_gamma": ("focal loss's exponent", {0: "none"}),
+    "batch_size": ("batch size", {}),
+    "warmup": ("share of warm-up steps", {}),
+    "clip": ("limit on the gradient's norm", {None: "none"}),
+}
+MAIN = ("epochs", "from_baseline", "bundled", "alpha", "margin", "score", "reduction", "clip")
+OF_THE_LOSS = ("alpha", *REPLACED_BY_A_LOSS)
 
 
 class TablePart(NamedTuple):
@@ -71,34 +93,44 @@ def of_comparison(
 
 
 def differences(manifest: Manifest, a: str, b: str) -> str:
-    """Each setting in which two arms differ, such as "alpha (0 to 0.5)"."""
+    """What sets `b` apart from `a`, such as "the batch size (8 instead of 32)"."""
     trained = [arm.removesuffix(SCALED) for arm in (a, b)]
     first, second = (manifest["arms"][arm] for arm in trained)
-    found = []
-    if trained[0] != trained[1]:
-        names = list(Arm().settings())
-        if first["own_loss"] or second["own_loss"]:
-            found.append("the loss (a function of yours)")
-            names = [name for name in names if name not in ("alpha", *REPLACED_BY_A_LOSS)]
-        if first["own_rows"] or second["own_rows"]:
-            found.append("the training rows (a function of yours)")
-        starts_from_other = first["from_baseline"] or second["from_baseline"]
-        if BASELINE in trained and (starts_from_other or manifest["settings"]["fine_tuned"]):
-            found.append("the last stage, which the baseline lacks")
-            names = []
-        for name in names:
-            # An arm without a value of its own has the run's.
-            usual = manifest["settings"].get(name)
-            old, new = (usual if arm[name] is None else arm[name] for arm in (first, second))
-            if old != new:
-                found.append(f"{name} ({_value(old)} to {_value(new)})")
+    found, names = [], list(SETTINGS)
+    if trained[0] != trained[1] and (first["own_loss"] or second["own_loss"]):
+        found.append("the loss (a custom function)")
+        names = [name for name in names if name not in OF_THE_LOSS]
+    if trained[0] != trained[1] and (first["own_rows"] or second["own_rows"]):
+        found.append("the training rows (changed by a custom function)")
+    goes_on = first["from_baseline"] or second["from_baseline"]
+    if trained.count(BASELINE) == 1 and (goes_on or manifest["settings"]["fine_tuned"]):
+        found.append("the last stage, which the baseline lacks")
+        names = []
+    for name in names:
+        old, new = (_setting(manifest, arm, name) for arm in trained)
+        found += [f"the {SETTINGS[name][0]} ({new} instead of {old})"] if old != new else []
     if a.endswith(SCALED) != b.endswith(SCALED):
         found.append("a temperature fitted on validation")
-    return ", ".join(found) or "nothing"
+    return " and ".join(filter(None, [", ".join(found[:-1]), *found[-1:]])) or "nothing"
 
 
-def _value(setting: object) -> str:
-    return f"{setting:g}" if isinstance(setting, float) else str(setting)
+def in_full(manifest: Manifest, arm: str) -> str:
+    """An arm's name with its main settings, and with any other that is not the default."""
+    record = manifest["arms"][trained := arm.removesuffix(SCALED)]
+    names = [name for name in SETTINGS if name in MAIN or record[name] != ARM_DEFAULTS[name]]
+    names = [name for name in names if not (record["own_loss"] and name in OF_THE_LOSS)]
+    facts = [f"{SETTINGS[name][0]}: {_setting(manifest, trained, name)}" for name in names]
+    facts = [] if trained == BASELINE else facts
+    facts += [f"{what}: a custom function" for what in FUNCTIONS if record[f"own_{what}"]]
+    facts += ["with a temperature fitted on validation"] if arm != trained else []
+    return f"{arm} ({'; '.join(facts)})" if facts else arm
+
+
+def _setting(manifest: Manifest, arm: str, name: str) -> str:
+    """An arm without a value of its own has the run's."""
+    if (value := manifest["arms"][arm][name]) is None:
+        value = manifest["settings"].get(name)
+    return SETTINGS[name][1].get(value, f"{value:.4g}" if isinstance(value, float) else str(value))
 
 
 def seed_list(seeds: Sequence[int]) -> str:

@@ -151,7 +151,7 @@ def run(
         if unfinished := [one for one in stages if {(*one, split) for split in scored} - done]:
             from pbcl.study.stages import StageRunner  # only now is transformers needed
 
-            runner = StageRunner(folder, chosen, splits, device, jobs, capture, not path)
+            runner = StageRunner(folder, chosen, splits, device, jobs, capture)
             runner.complete(unfinished, scored)
     return Run(reuse.as_asked(folder, wanted, is_named=bool(path)))
 

@@ -20,7 +20,7 @@ from pbcl.study.profiles import BEYOND_SNLI, MINILM, Profile, is_strict
 from pbcl.support.atomic import user_path
 from pbcl.training.recipe import Arm
 
-Sets: TypeAlias = Sequence[str | Path] | Mapping[str, Source]
+Sets: TypeAlias = Sequence[str | Path | tuple[str, Source]] | Mapping[str, Source]
 
 SPLITS = ("train", "validation", "test")
 COINCIDENCE = 0.005  # official splits share a few premises by chance, up to this share of rows
@@ -181,21 +181,20 @@ def _refuse_weights(pairs: pd.DataFrame) -> None:
 
 def _named_sets(evaluate: Sets) -> dict[str, Any]:
     """Each set's source; None for validation and test as they are."""
-    if isinstance(evaluate, pd.DataFrame):
-        raise InputError('A DataFrame needs a name: give evaluate={"mine": pairs}.')
-    sets = dict(evaluate) if isinstance(evaluate, Mapping) else {}
-    if not isinstance(evaluate, Mapping):
-        for one in [evaluate] if isinstance(evaluate, str | Path) else evaluate:
-            name, source = named_set(one)
-            if sets.setdefault(name, source) != source:
-                raise InputError(f"Two sets would be called {name}. Give each its own name.")
+    listed = evaluate.items() if isinstance(evaluate, Mapping) else evaluate
+    sets: dict[str, Any] = {}
+    for one in [listed] if isinstance(listed, str | Path | pd.DataFrame) else listed:
+        name, source = one if isinstance(one, tuple) else _named_set(one)
+        if name in sets and str(sets[name]) != str(source):
+            raise InputError(f"Two sets would be called {name}. Give each its own name.")
+        sets[name] = source
     check_set_names([*SPLITS, *sets])
     if "train" in sets:
         raise InputError("A set to score on cannot be called train. Give it another name.")
     return sets
 
 
-def named_set(source: str | Path) -> tuple[str, Any]:
+def _named_set(source: Any) -> tuple[str, Any]:
     """One of the usual splits, a named data set, or a file, which lends its name."""
     if not isinstance(source, str | Path):
         raise InputError('Pairs in memory need a name: give evaluate={"mine": pairs}.')

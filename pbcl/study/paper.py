@@ -13,18 +13,8 @@ from pbcl.errors import InputError, NotStored, Unreachable
 from pbcl.study import captions
 from pbcl.study.arms import PAPER_PAIR, SCALED
 from pbcl.study.run import Run
-from pbcl.study.tables import IN_DOMAIN, with_categories
-from pbcl.support.wording import (
-    NONE,
-    SHARES,
-    bounds,
-    change,
-    comparison_cells,
-    interval,
-    level,
-    name_of,
-    signed,
-)
+from pbcl.study.tables import IN_DOMAIN, comparison_cells, seeds_by_arm, with_categories
+from pbcl.support.wording import NONE, SHARES, bounds, change, interval, level, name_of, signed
 
 SOURCE = "ELECTRA-small on all of SNLI, one seed, scored on validation and ANLI"
 
@@ -95,7 +85,7 @@ def paper_table(
     """
     if number not in TITLES:
         raise InputError(f"The paper has Tables 1 to 7, not {number!r}.")
-    arms, split = (against, arm), split or usual_split(run, arm, against)
+    arms, split = (against, arm), split or usual_split(run, [arm, against], IN_DOMAIN)
     changes = run.compare(against, arm, split)
     splits, hint, seeds = [split], "", changes.attrs["seeds"]
     columns = [(OURS, name) for name in (*arms, "change", "95% interval")]
@@ -135,14 +125,10 @@ def paper_table(
     return table
 
 
-def usual_split(run: Run, *arms: str) -> str:
-    """Validation if the arms were scored there, and otherwise test."""
-    for split in IN_DOMAIN:
-        if split in run.splits:
-            known = [arm for arm in arms if arm.removesuffix(SCALED) in run.arms]
-            if set(known) <= set(run.table("metrics", split, known)["arm"]):
-                return split
-    return "test"
+def usual_split(run: Run, arms: Sequence[str], order: Sequence[str] = IN_DOMAIN[::-1]) -> str:
+    """Test, unless validation has more of the arms."""
+    scored = [split for split in order if split in run.splits] or order
+    return max(scored, key=lambda split: len({*arms} & {*seeds_by_arm(run.results, split)}))
 
 
 def paper_changes(

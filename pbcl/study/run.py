@@ -10,7 +10,7 @@ import pandas as pd
 
 from pbcl.analysis.comparison import Comparison
 from pbcl.bundling import premise_key
-from pbcl.errors import InputError, NotStored
+from pbcl.errors import InputError, NotStored, one_of
 from pbcl.predictions import Predictions
 from pbcl.study import captions, tables
 from pbcl.study.arms import SCALED
@@ -88,6 +88,15 @@ class Run:
         """What a reader of the results must know, such as what stood in for what."""
         return captions.notes(self.manifest, self.seeds)
 
+    def seeds_of(self, arm: str, *splits: str) -> list[int]:
+        """The seeds with which an arm was scored on any of the splits. It must have some."""
+        seeds = {seed for one in splits for seed in seeds_by_arm(self.results, one).get(arm, [])}
+        if not seeds and str(arm).endswith(SCALED) and splits == ("validation",):
+            raise NotStored(f"{arm} is fitted on validation, so score it on another split.")
+        if not seeds:
+            raise self._lacks(f"results of {arm} on {', '.join(splits)}")
+        return sorted(seeds)
+
     def predictions(
         self, arm: str, split: str = "validation", seed: int | None = None
     ) -> Predictions:
@@ -95,14 +104,14 @@ class Run:
 
         `"+T"` after the arm's name divides its logits by a temperature fitted on validation.
         """
-        return self._predictions(arm, split, self._seed_of(arm, seed, split))
+        return self._predictions(arm, split, self._seed_of(arm, seed, [split]))
 
     def model_path(self, arm: str, seed: int | None = None) -> Path:
         """The folder of a trained model, for `transformers.pipeline` or `predict`.
 
         For a frozen arm or a given baseline, the first call writes that whole checkpoint.
         """
-        seed = self._seed_of(arm, seed)
+        seed = self._seed_of(arm, seed, self.splits)
         if isinstance(self.store, Export) or arm.endswith(SCALED):
             raise InputError(f"{self.path} holds the results of {arm}, but not its weights.")
         if not self.store.model(arm, seed).is_dir():
@@ -112,15 +121,14 @@ class Run:
         return self.store.model(arm, seed)
 
     def table(
-        self, name: str, split: str | None = None, arms: Sequence[str] | None = None
+        self, name: str, split: str | None = None, arms: str | Sequence[str] | None = None
     ) -> pd.DataFrame:
         """A tidy table with every seed, on one split or all, for some arms or all.
 
         The tables are listed with the run folder's format. A table that the run has no data for
         is empty. `attrs["source"]` says which model, data and seeds it came from.
         """
-        if name not in tables.TABLES:
-            raise InputError(f"There is no table {name!r}. Choose from {', '.join(tables.TABLES)}.")
+        one_of("The table", name, tables.TABLES)
         if split is not None and split not in self.splits:
             raise self._lacks(f"predictions on {split}")
         known = [arm + suffix for arm in self.manifest["arms"] for suffix in ("", SCALED)]
@@ -149,9 +157,8 @@ class Run:
         rows and the seeds. `attrs["seeds"]` lists the seeds, and `attrs["differs_in"]` names each
         setting in which the two arms differ.
         """
-        for arm in (a, b):
-            self._seed_of(arm, None, split)
-        if not (seeds := shared_seeds(self.results, a, b, split)):
+        of_a, of_b = self.seeds_of(a, split), self.seeds_of(b, split)
+        if not (seeds := [seed for seed in of_a if seed in of_b]):
             raise self._lacks(f"seed with both {a} and {b} on {split}")
         table = Comparison(self._comparison(a, b, split).set_index("metric").loc[:, "a":])
         rests_on = captions.of_comparison(self.manifest, a, b, [split], seeds)
@@ -167,16 +174,12 @@ class Run:
     def __repr__(self) -> str:
         return f"<Run {self.path.name}: arms {self.arms}, seeds {self.seeds}>"
 
-    def _seed_of(self, arm: str, seed: int | None, split: str | None = None) -> int:
+    def _seed_of(self, arm: str, seed: int | None, splits: list[str]) -> int:
         """`seed` if the arm has it, or by default the arm's lowest."""
-        for one in [split] if split else self.splits:
-            seeds = seeds_by_arm(self.results, one).get(arm, [])
-            if seeds and (seed is None or seed in seeds):
-                return seeds[0] if seed is None else seed
-        if str(arm).endswith(SCALED) and split == "validation":
-            raise NotStored(f"{arm} is fitted on validation, so score it on another split.")
-        which = "" if seed is None else f" with seed {seed}"
-        raise self._lacks(f"results of {arm}{which} on {split or 'any split'}")
+        seeds = self.seeds_of(arm, *splits)
+        if seed is not None and seed not in seeds:
+            raise self._lacks(f"results of {arm} with seed {seed} on {', '.join(splits)}")
+        return seeds[0] if seed is None else seed
 
     def _lacks(self, what: str) -> NotStored:
         return NotStored(
@@ -213,8 +216,8 @@ class Run:
                 premises = self._predictions(arm, split, seed).column("premise")
                 scored = set(map(premise_key, premises))
                 rows = rows[[premise_key(one) not in scored for one in rows.column("premise")]]
-            self._temperatures[key], doubt = search_temperature(rows)
-            if doubt:
+            self._temperatures[key], problem = search_temperature(rows)
+            if problem:
                 warnings.warn(
                     f"{arm}{SCALED}, seed {seed}: the temperature ended at a bound of its search, "
                     "since on validation the model is at chance or hardly ever wrong.",

@@ -11,17 +11,18 @@ from pbcl.analysis.categories import category_errors, category_mistakes
 from pbcl.analysis.comparison import differences
 from pbcl.analysis.confidence import (
     confidence_ranges,
+    ece_by_bins,
     extreme_confidence,
     extreme_rows,
     risk_coverage,
 )
 from pbcl.analysis.grouping import row_groups
-from pbcl.metrics import ece_by_bins, reliability, score
+from pbcl.metrics import reliability, score
 from pbcl.predictions import Predictions
 from pbcl.study.arms import BASELINE, PAPER_PAIR, SCALED, UNCLIPPED
 from pbcl.study.profiles import BEYOND_SNLI
 from pbcl.study.store import Result
-from pbcl.support.wording import SHARES, comparison_cells, name_of
+from pbcl.support.wording import SHARES, change, interval, level, name_of
 
 IN_DOMAIN = ("validation", "test")
 
@@ -51,13 +52,14 @@ SPECS = {
 }
 TABLES = (*SPECS, "differences", "training")
 
-# Each is (against, arm). Beside these, every arm is compared with the control.
+# Each is (against, arm). Beside these, every arm is compared with the control, scaled or not.
 COMPARISONS = (
     ("control", "contrastive"),
     ("control", f"control{SCALED}"),
     (f"control{SCALED}", "contrastive"),
     ("contrastive-flat", "contrastive"),
     ("other-premises", "contrastive"),
+    ("contrastive", "contrastive-double"),
     (BASELINE, "contrastive"),
     ("contrastive", f"contrastive{SCALED}"),
     (f"control{SCALED}", f"contrastive{SCALED}"),
@@ -92,7 +94,8 @@ def comparisons(arms: Collection[str], split: str) -> list[tuple[str, str]]:
     """Which (against, arm) the differences table holds, among the arms scored on a split."""
     wanted = [*COMPARISONS, *((arm.removesuffix(UNCLIPPED), arm) for arm in arms)]
     if split not in BEYOND_SNLI:
-        wanted += [("control", arm) for arm in arms if not arm.endswith(SCALED)]
+        trained = [arm for arm in arms if not arm.endswith(SCALED) and arm != "control"]
+        wanted += [(rival, arm) for rival in ("control", f"control{SCALED}") for arm in trained]
     return [(a, b) for a, b in dict.fromkeys(wanted) if a != b and a in arms and b in arms]
 
 
@@ -113,6 +116,12 @@ def comparison_rows(
 
 def with_categories(predictions: Predictions) -> Ratios:
     return extreme_rows(predictions) | category_mistakes(predictions)
+
+
+def comparison_cells(row: Any, is_share: bool) -> list[str]:
+    """A row of a comparison as text: its two sides, their change, and the change's interval."""
+    sides = [level(row["a"], is_share), level(row["b"], is_share)]
+    return [*sides, change(row["difference"], is_share), interval(row, is_share)]
 
 
 def readable_comparison(compared: pd.DataFrame, a: str, b: str) -> pd.DataFrame:

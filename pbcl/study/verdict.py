@@ -1,24 +1,26 @@
 """Each claim of the paper, judged from a run's intervals by one rule."""
 
 from math import inf, isnan, nan
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from pbcl.analysis.comparison import COLUMNS
+from pbcl.analysis.grouping import FEWEST_GROUPS
+from pbcl.analysis.intervals import FEW_ERRORS
 from pbcl.analysis.seeds import in_words, seeds_to_decide
 from pbcl.errors import InputError
 from pbcl.study import captions, paper
 from pbcl.study.arms import PAPER_PAIR
-from pbcl.study.run import HOME, STUDIES, Run, load_run
-from pbcl.support.wording import NONE, SHARES, change, comparison_cells, level
+from pbcl.study.run import HOME, STUDIES, Run, as_run, load_run
+from pbcl.study.tables import comparison_cells, seeds_by_arm
+from pbcl.support.wording import NONE, SHARES, change, level
 
 ACCURACY_TOLERANCE = 0.005
-WEIGHTS_GAIN = 0.003  # a tenth of the paper's fall in ECE
 SIDE_STUDY = "recorded-published"  # it has the arm for the weights, which the main study lacks
-NOT_RECORDED = "Not recorded."
-NOTHING_TO_REDUCE = "The control has none to begin with."
-ONE_SEED = "Open: one seed cannot decide it. It takes more seeds."
+NOT_RECORDED, NOTHING_TO_REDUCE = "Not recorded.", "The control has none"  # until teaching/ moves
+UNTESTED = "not tested"
 KEY = (
     "The paper's size is its change as a share of its own control's value, times our control's: "
     "its ECE falls by 45%, so we ask for 45% of ours. For accuracy it is the paper's change in "
@@ -35,7 +37,7 @@ class Claim(NamedTuple):
     printed: str
     effect: float
     relative: bool = False
-    split: str = "validation"
+    split: str | None = None  # if not the one of SNLI that the verdict is on
     against: str = "control"
 
 
@@ -59,9 +61,11 @@ ACCURACY_IS_KEPT = Claim(
     "{:.2%} → {:.2%}".format(*paper.METRICS["accuracy"]),
     paper.METRICS["accuracy"][1] - paper.METRICS["accuracy"][0],
 )
+# The paper measures neither, so we ask them for a tenth and for half of its fall in ECE.
 WEIGHTS_HELP = Claim(
-    "The overlap weights lower ECE", "ece", "not tested", -WEIGHTS_GAIN, against="contrastive-flat"
+    "The overlap weights lower ECE", "ece", UNTESTED, -0.003, against="contrastive-flat"
 )
+BUNDLES_HELP = Claim("The bundles lower ECE", "ece", UNTESTED, -0.015, against="other-premises")
 CLAIMS = (
     ACCURACY_IS_KEPT,
     _fall("ECE falls", "ece"),
@@ -82,97 +86,126 @@ CLAIMS = (
     _fall("Errors at high overlap fall", "high_overlap"),
     _fall("False entailments at high overlap fall", "false_entailment"),
     WEIGHTS_HELP,
+    BUNDLES_HELP,
 )
 
 
-def verdict(run: Run, split: str | None = None) -> pd.DataFrame:
+def verdict(run: Run | str | Path = "recorded", split: str | None = None) -> pd.DataFrame:
     """One row for each claim of the paper, judged by a 95% interval over rows and seeds.
 
     An effect is `real` if the interval leaves out 0, and `size_ruled_out` says that it leaves out
-    the `papers_effect`, which is scaled to this run's control. `finding` puts the two in words.
-    With one seed, both are false. For an open claim, `seeds_needed` is how many would decide it if
-    the estimate stayed, or infinite if no count will do.
+    the `papers_effect`, which is scaled to this run's control. `finding` puts the two in words, and
+    `outcome` is `"holds"`, `"holds in part"`, `"does not hold"` or `"open"`. Both are false if the
+    run cannot test the claim, and `finding` then says why. For an open claim, `seeds_needed` is how
+    many in all would decide it if the estimate stayed, or infinite if no count will do.
 
-    The claims about SNLI are judged on `split`: by default validation, or test if the arms were
-    not scored there. The main study has no arm for the weights, so their claim rests on a side
+    The claims about SNLI are judged on `split`: by default test, or validation if the arms were
+    scored only there. The main study has no arm for the weights, so their claim rests on a side
     study, which `study` names.
     """
-    split = split or paper.usual_split(run, *PAPER_PAIR)
+    run = as_run(run)
+    split = split or paper.usual_split(run, PAPER_PAIR)
     if split not in run.splits:
         raise InputError(f"{run.path} has no predictions on {split}, only on {run.splits}.")
-    rows, parts, borrowed = [], [], ""
+    rows, parts, borrowed = [], {}, ""
     for claim in CLAIMS:
-        where = split if claim.split == "validation" else claim.split
-        changes, study = paper.paper_changes(run, where, claim.against), ""
-        if changes.empty and claim is WEIGHTS_HELP and run.path == HOME / "recorded":
-            side, study, where = load_run(SIDE_STUDY), STUDIES[SIDE_STUDY], "test"
-            changes = paper.paper_changes(side, where, claim.against)
-            rests_on = captions.source(side.manifest, [where], changes.attrs["seeds"])
+        source, study, where = run, "", claim.split or split
+        if claim is WEIGHTS_HELP and run.path == HOME / "recorded":
+            source, study, where = load_run(SIDE_STUDY), STUDIES[SIDE_STUDY], "test"
+        changes = paper.paper_changes(source, where, claim.against)
+        if study:
+            rests_on = captions.source(source.manifest, [where], changes.attrs["seeds"])
             borrowed = f". The weights' claim rests on a side study: {rests_on}"
         elif len(changes):
             arms = "contrastive", claim.against
-            parts.append(captions.TablePart(arms, where, changes.attrs["seeds"]))
+            parts[arms, where] = captions.TablePart(arms, where, changes.attrs["seeds"])
         about = {"claim": claim.text, "metric": claim.metric, "split": where, "study": study}
-        rows.append(about | {"paper": claim.printed} | _judged(claim, changes))
+        about |= {"against": claim.against, "paper": claim.printed}
+        rows.append(about | _judged(claim, source, where, changes))
     table = pd.DataFrame(rows)
-    distinct = list({(part.arms, part.split): part for part in parts}.values())
-    table.attrs["source"] = captions.of_table(run.manifest, distinct) + borrowed
+    table.attrs["source"] = captions.of_table(run.manifest, list(parts.values())) + borrowed
     if set(PAPER_PAIR) <= set(run.arms):
         table.attrs["differs_in"] = captions.differences(run.manifest, *PAPER_PAIR)
     return table
 
 
-def _judged(claim: Claim, changes: pd.DataFrame) -> dict[str, Any]:
-    numbers = list(dict.fromkeys([*COLUMNS, "rows_shared", "seeds"]))
+def _judged(claim: Claim, run: Run, split: str, changes: pd.DataFrame) -> dict[str, Any]:
+    numbers = [*COLUMNS, "rows_shared", "seeds"]
     row = changes.reindex(index=[claim.metric], columns=numbers).iloc[0].astype(float)
     effect = claim.effect * (row["a"] if claim.relative else 1)
-    real, size_ruled_out, needed = False, False, nan
-    if claim.metric not in changes.index:
-        finding = NOT_RECORDED
-    elif row[["low", "high"]].isna().any() or (claim.relative and row["a"] == 0):
-        finding = NOTHING_TO_REDUCE
-    elif row["seeds"] < 2:
-        finding = ONE_SEED
+    obstacle = _obstacle(claim, run, split, row)
+    real = not obstacle and not row["low"] <= 0 <= row["high"]
+    ruled_out = not obstacle and not row["low"] <= effect <= row["high"]
+    outcome, finding, needed = "open", obstacle, nan
+    if not obstacle:
+        outcome, finding = _finding(claim, row, real, ruled_out, effect)
+    if outcome == "open" and not obstacle:
+        lines = [-ACCURACY_TOLERANCE] if claim is ACCURACY_IS_KEPT else [0, effect]
+        finding += _advice(needed := seeds_to_decide(row, lines))
+    answers = {"papers_effect": effect, "real": real, "size_ruled_out": ruled_out}
+    return {**row, **answers, "seeds_needed": needed, "outcome": outcome, "finding": finding}
+
+
+def _obstacle(claim: Claim, run: Run, split: str, row: pd.Series) -> str:
+    """Why the run cannot test the claim, if it cannot."""
+    scored = seeds_by_arm(run.results, split)
+    if missing := [arm for arm in (claim.against, "contrastive") if arm not in scored]:
+        return f"Open: this run has no results of {' or '.join(missing)} on {split}."
+    if isnan(row["seeds"]):
+        return f"Open: this run keeps no such comparison on {split}."
+    if run.manifest["settings"]["frozen"] and claim.metric in ("accuracy", *paper.ERRORS[7]):
+        return "Open: a run that trains only the head cannot test a claim about accuracy."
+    if row["seeds"] < 2:
+        return "Open: one seed cannot decide it. It takes more seeds."
+    if not row["high"] > row["low"] or _is_rare(claim.metric, run, split):
+        return "Open: it concerns too few rows for an interval. It takes more test rows."
+    return ""
+
+
+def _is_rare(metric: str, run: Run, split: str) -> bool:
+    """Resamples cannot draw what was not seen, so the interval of a small count is too narrow."""
+    if metric in paper.ERRORS[7]:
+        means = run.table("categories", split, "control").groupby("category")[["rows", "errors"]]
+        rows, count = means.mean().loc[metric]
+    elif metric in SHARES - {"accuracy"}:
+        means = run.table("metrics", split, "control").mean(numeric_only=True)
+        rows = means["rows"] * (1 if metric == "above_99" else 1 - means["accuracy"])
+        count = rows * means[metric]
     else:
-        real = not row["low"] <= 0 <= row["high"]
-        size_ruled_out = not row["low"] <= effect <= row["high"]
-        finding, needed = _finding(claim, row, effect, real, size_ruled_out)
-    answers = {"papers_effect": effect, "real": real, "size_ruled_out": size_ruled_out}
-    return row.to_dict() | answers | {"seeds_needed": needed, "finding": finding}
+        return False
+    return rows < FEWEST_GROUPS or count < FEW_ERRORS
 
 
 def _finding(
-    claim: Claim, row: pd.Series, effect: float, real: bool, size_ruled_out: bool
-) -> tuple[str, float]:
-    """In words, with the seeds that it takes if it is open."""
+    claim: Claim, row: pd.Series, real: bool, ruled_out: bool, effect: float
+) -> tuple[str, str]:
+    """The outcome, and the same in a sentence."""
     if claim is ACCURACY_IS_KEPT:
         if row["low"] > -ACCURACY_TOLERANCE:
-            return "Kept, to within half a point.", nan
+            return "holds", "Kept, to within half a point."
         if row["high"] < -ACCURACY_TOLERANCE:
-            return "Over half a point lost.", nan
-        doubt = "some is lost, perhaps half a point" if real else "half a point may be lost"
-        return _open(doubt, seeds_to_decide(row, [-ACCURACY_TOLERANCE]))
-    reported = "the gain we ask for" if claim is WEIGHTS_HELP else "reported"
+            return "does not hold", "Over half a point lost."
+        lost = "some is lost, but it" if real else "the loss, if any,"
+        return "open", f"Open: {lost} may be under or over half a point."
+    reported = "the gain we ask for" if claim.printed == UNTESTED else "reported"
     if real and row["difference"] * effect < 0:
-        return "Real, but in the opposite direction.", nan
-    if real and size_ruled_out:
-        size = "smaller" if abs(row["difference"]) < abs(effect) else "larger"
-        return f"Real, and {size} than {reported}.", nan
+        return "does not hold", "Real, but in the opposite direction."
+    if real and ruled_out and abs(row["difference"]) < abs(effect):
+        return "holds in part", f"Real, and smaller than {reported}."
     if real:
-        return f"Real, and it may be as large as {reported}.", nan
-    if size_ruled_out:
-        return f"No clear effect, and none as large as {reported}.", nan
-    return _open(f"it may be nothing, or as large as {reported}", seeds_to_decide(row, [0, effect]))
+        size = "larger than" if ruled_out else "it may be as large as"
+        return "holds", f"Real, and {size} {reported}."
+    if ruled_out:
+        return "does not hold", f"No clear effect, and none as large as {reported}."
+    return "open", f"Open: it may be nothing, or as large as {reported}."
 
 
-def _open(doubt: str, seeds: float) -> tuple[str, float]:
+def _advice(seeds: float) -> str:
     if isnan(seeds):
-        cure = "This export does not say how many seeds would decide it."
-    elif seeds == inf:
-        cure = "No number of seeds would decide it: it takes more test rows."
-    else:
-        cure = f"If the estimate stays, {in_words(seeds)} would decide it."
-    return f"Open: {doubt}. {cure}", seeds
+        return " This export does not say how many seeds would decide it."
+    if seeds == inf:
+        return " No number of seeds would decide it: it takes more test rows."
+    return f" If the estimate stays, {in_words(seeds)} in all would decide it."
 
 
 def readable(verdicts: pd.DataFrame) -> pd.DataFrame:
@@ -180,7 +213,8 @@ def readable(verdicts: pd.DataFrame) -> pd.DataFrame:
     for row in verdicts.to_dict("records"):
         is_share = row["metric"] in SHARES or row["metric"] in paper.ERRORS[7]
         before, after, _, ends = comparison_cells(row, is_share)
-        rows[row["claim"] + (f" (in {row['study']})" if row["study"] else "")] = {
+        rival = "" if row["against"] == "control" else f", against {row['against']}"
+        rows[row["claim"] + rival + (f" (in {row['study']})" if row["study"] else "")] = {
             "The paper": row["paper"],
             "This run": NONE if isnan(row["a"]) else f"{before} → {after}",
             "Seeds": NONE if isnan(row["seeds"]) else f"{row['seeds']:.0f}",

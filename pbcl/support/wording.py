@@ -4,11 +4,9 @@ from math import isnan
 from typing import Any
 
 NONE = "–"
-MAX_DIGITS = 8
-_NAMES = {
-    "ece": "ECE",
-    "mce": "MCE",
-    "nll": "NLL",
+SHARES = {"accuracy", "above_99", "errors_above_99", "errors_above_95"}
+ACRONYMS = ("ece", "mce", "nll", "mnli", "hans", "anli-r1", "anli-r2", "anli-r3")
+_NAMES = {key: key.upper().replace("-", " ") for key in ACRONYMS} | {
     "ece_floor": "ECE noise floor",
     "classwise_ece": "Class-wise ECE",
     "above_99": "Rows above 0.99",
@@ -16,15 +14,9 @@ _NAMES = {
     "errors_above_95": "Errors above 0.95",
     "excess": "Confidence minus accuracy",
     "hypernym": "Hypernym or hyponym",
-    "anli-r1": "ANLI R1",
-    "anli-r2": "ANLI R2",
-    "anli-r3": "ANLI R3",
-    "mnli": "MNLI",
-    "hans": "HANS",
     "chaosnli": "ChaosNLI",
     "contrast": "Contrast set",
 }
-SHARES = {"accuracy", "above_99", "errors_above_99", "errors_above_95"}
 
 
 def name_of(key: str) -> str:
@@ -53,17 +45,9 @@ def interval(row: Any, is_share: bool) -> str:
     return bounds(row["low"] * scale, row["high"] * scale, digits)
 
 
-def comparison_cells(row: Any, is_share: bool) -> list[str]:
-    """A row of a comparison as text: its two sides, their change, and the change's interval."""
-    sides = [level(row["a"], is_share), level(row["b"], is_share)]
-    return [*sides, change(row["difference"], is_share), interval(row, is_share)]
-
-
 def bounds(low: float, high: float, digits: int) -> str:
     """An interval that leaves out 0 gets as many digits as it takes to show that."""
-    if isnan(low) or isnan(high):
-        return NONE
     gap_to_zero = max(low, -high, 0)
-    while gap_to_zero and not round(gap_to_zero, digits) and digits < MAX_DIGITS:
+    while gap_to_zero and not round(gap_to_zero, digits) and digits < 8:
         digits += 1
-    return f"[{signed(low, digits)}, {signed(high, digits)}]"
+    return NONE if isnan(low) or isnan(high) else f"[{signed(low, digits)}, {signed(high, digits)}]"

@@ -56,8 +56,10 @@ class Arm:
         other_premises: Give each pair a partner of the same label from another premise.
         paired_only: Leave out the bundles that have only one label.
         loss: Any callable `(logits, labels, weights) -> scalar`, in place of Eq. 5. The classes
-            are in the model's order, and `weights` is the batch's `pair_weights`. Each seed gets
-            its own copy of a `torch.nn.Module`, whose parameters are trained too.
+            are in the order of `Run.predictions`, with entailment first, and `weights` is the
+            batch's `pair_weights`. If it has a parameter named `overlaps`, that gets Eq. 3 for each
+            pair, in the shape of `weights`. Each seed gets its own copy of a `torch.nn.Module`,
+            whose parameters are trained too.
         warmup: The share of the steps over which the rate rises, if not the run's 0.06.
         rows: Any callable from the training pairs, a DataFrame as `load_pairs` returns, to the
             pairs that this arm trains on instead. Seed any randomness in it.

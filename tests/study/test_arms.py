@@ -61,7 +61,8 @@ def test_an_own_arm_is_treated_like_any_other(run, tmp_path):
     for opened in (done, pbcl.export_run(done, tmp_path / "export")):
         assert opened.table("metrics", "test", ["1+T"])["seed"].tolist() == [0, 1]
         compared = opened.table("differences", arms=["1"])
-        assert set(compared["against"] + compared["split"]) == {"controltest", "controlvalidation"}
+        rivals = {("control", "test"), ("control+T", "test"), ("control", "validation")}
+        assert set(zip(compared["against"], compared["split"], strict=True)) == rivals
         assert "1" in pbcl.report(opened, tmp_path / "report").split()
 
 

@@ -12,8 +12,6 @@ import pytest
 import torch
 
 import pbcl
-from pbcl.study import stages
-from pbcl.training import fast, loop
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*temperature ended at")  # the tiny model guesses
 
@@ -75,25 +73,6 @@ def test_ctrl_c_loses_no_step(tmp_path, smoke, monkeypatch, jobs):
     assert len(calls) == 11 and signal.getsignal(signal.SIGINT) is signal.default_int_handler
     assert_as_unbroken(pbcl.run("smoke", tmp_path, **options), smoke, seed=1)
     assert len(calls) == 2 * (42 + 14 + 14)
-
-
-def test_a_checkpoint_of_format_1_resumes(tmp_path, smoke, monkeypatch):
-    """Those hold every word's vector and moments, under a name with the step in it."""
-    networks = []
-    monkeypatch.setattr(stages, "train", lambda *a: networks.append(a[0]) or loop.train(*a))
-    calls = interrupt(monkeypatch, at=5)
-    with pytest.raises(KeyboardInterrupt):
-        pbcl.run("smoke", tmp_path, device="cpu")
-    file, words = tmp_path / "seed-0/baseline/checkpoints/a.pt", networks[0].words
-    state, model = torch.load(file), fast.WholeModel.finish(networks[0])
-    for name in ("exp_avg", "exp_avg_sq"):
-        whole = torch.zeros_like(model.get_input_embeddings().weight)
-        state["moments"][0][name] = whole.index_copy(0, words, state["moments"][0][name])
-    old = {name: state[name] for name in ("moments", "log")} | {"scaler": {}}
-    torch.save(old | {"model": model.state_dict()}, file.with_name("step-000000005.pt"))
-    file.unlink()
-    assert_as_unbroken(pbcl.run("smoke", tmp_path, device="cpu"), smoke)
-    assert len(calls) == 42 + 14 + 14
 
 
 def forget(folder, stage):

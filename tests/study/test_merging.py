@@ -125,4 +125,4 @@ def test_an_export_of_format_1_opens_whole_and_takes_new_arms(tmp_path):
     merged = pbcl.merge_runs([old, new], tmp_path / "merged")
     assert merged.arms == [*old.arms, "mine"]
     assert merged.table("metrics", "test", ["contrastive"])["nll"].item() == stored
-    assert set(merged.table("differences", "test", ["mine"])["against"]) == {"control"}
+    assert set(merged.table("differences", "test", ["mine"])["against"]) == {"control", "control+T"}

@@ -33,7 +33,7 @@ def test_a_command_trains_on_two_classes_in_the_users_own_words(smoke, tmp_path,
     np.testing.assert_allclose(rows.probabilities[:, 0], softmax(live.logits, 1)[:, 0], atol=1e-5)
 
     status, out, _ = command("report", run.path)
-    assert status == 0 and "contrastive against control on validation" in out
+    assert status == 0 and "its change against control, on test" in out
     assert "paper" not in out and "Table" not in out
     assert "verdict" not in json.loads(command("report", run.path, "--json")[1])
     assert len(pbcl.export_run(run, tmp_path / "export").table("metrics", "test")) == 12

@@ -1,16 +1,19 @@
 import json
 import shutil
 import subprocess
+from importlib.metadata import version
 
+import numpy as np
 import pytest
 from bs4 import BeautifulSoup
 from markdown_it import MarkdownIt
 
 import pbcl
+from pbcl.study.captions import SETTINGS
 from tests.helpers import random_predictions
 
 AWKWARD = "a_b & 50%"
-WORSE = "<i>*x* | $y$ [z](w) #{~^}"
+WORSE = "<i>*x* | $y$ [z](w) #{~^} α--1"
 pytestmark = pytest.mark.filterwarnings("ignore:.*temperature ended at")  # the tiny model guesses
 
 
@@ -21,22 +24,82 @@ def own(smoke, tmp_path_factory):
     return pbcl.run("smoke", tmp_path_factory.mktemp("own"), arms=arms, seeds=[0, 1], **options)
 
 
-def test_any_arm_against_any_rival_on_the_split_that_both_have(own, tmp_path):
-    text = pbcl.report(own, tmp_path, arm=AWKWARD, against="control+T")
-    row = own.compare("control+T", AWKWARD).loc["nll"]
-    assert "on the test split" in text and f"{row['a']:.3f}" in text and "Table 7" in text
-    assert (tmp_path / "differences.png").exists() and (tmp_path / "report.txt").exists()
-    assert "on the validation split" in pbcl.report(own, arm=AWKWARD)
-    with pytest.raises(ValueError, match="no results of mine"):
-        pbcl.report(own, arm="mine")
+FOUR = ["baseline", AWKWARD, WORSE, "control"]
+
+
+def table_rows(markdown):
+    page = BeautifulSoup(MarkdownIt().enable("table").render(markdown), "html.parser")
+    return [[cell.text for cell in row.select("td")] for row in page.table.select("tbody tr")]
+
+
+def test_one_table_has_every_arm_asked_for_with_the_figures_of_compare(own):
+    rows = table_rows(pbcl.report(own, arm=FOUR, against="control+T", format="markdown"))
+    assert [row[0] for row in rows[::5]] == ["Accuracy", "ECE", "MCE", "NLL", "Brier"]
+    reference, *of_nll = rows[15:20]
+    assert reference[1:3] + reference[4:] == ["control+T", "2", "", ""]
+    for arm, (_, name, _, mean, change, ends) in zip(FOUR, of_nll, strict=True):
+        a, b = ([own.predictions(one, "test", s) for s in (0, 1)] for one in ("control+T", arm))
+        expected = pbcl.compare(a, b).loc["nll"]
+        spread = np.std([pbcl.score(one)["nll"] for one in b], ddof=1)
+        assert (name, mean) == (arm, f"{expected['b']:.3f} ± {spread:.3f}")
+        shown = [float(change), *map(float, ends.strip("[]").split(","))]
+        assert shown == pytest.approx(expected[["difference", "low", "high"]].tolist(), abs=5e-4)
+
+
+def test_an_arms_mean_is_over_the_seeds_that_it_shares_with_the_reference(own, tmp_path):
+    shutil.rmtree(shutil.copytree(own.path, tmp_path / "run") / "seed-1/control")
+    row = table_rows(pbcl.report(tmp_path / "run", arm=AWKWARD, format="markdown"))[7]
+    assert row[1:4] == [AWKWARD, "1", f"{pbcl.score(own.predictions(AWKWARD, 'test'))['nll']:.3f}"]
+
+
+def test_the_report_opens_with_its_methods(own):
+    paragraph = pbcl.report(own, arm=[WORSE, AWKWARD], against="control+T").partition("\n")[0]
+    facts = ["model, trained further on 420 rows", "90 rows of sample-test", "seeds 0, 1"]
+    facts += ["encoder frozen", "rate of 0.02", "batches of 32", "the margin (2 instead of 0.5)"]
+    facts += ["(0.9 instead of 0)", "temperature fitted on validation", "bootstrap", "cpu"]
+    assert [one for one in [*facts, f"torch {version('torch')}"] if one not in paragraph] == []
+    assert "share of the loss: 0.9" in pbcl.report(own, arm=AWKWARD, against="baseline")
+
+
+def test_only_a_report_on_the_papers_arms_has_its_tables_and_verdict(smoke, own):
+    assert "Table 7" in pbcl.report(smoke) and "paper's claims" in pbcl.report(smoke)
+    for text in (
+        pbcl.report(own),
+        pbcl.report(own, arm=AWKWARD),
+        pbcl.report(smoke, arm="baseline"),
+    ):
+        assert "paper" not in text and "Table" not in text
+
+
+def test_the_figures_are_saved_as_png_and_pdf(own, tmp_path):
+    pbcl.report(own, tmp_path, arm=[AWKWARD, WORSE], against="control+T")
+    figures = {"reliability", "confidence", "categories", "abstention", "training", "differences"}
+    assert {file.stem for file in tmp_path.glob("*.png")} == figures
+    for name in figures:
+        content = (tmp_path / f"{name}.pdf").read_bytes()
+        assert content.startswith(b"%PDF") and b"/Type3" not in content
+
+
+def test_an_arm_or_a_reference_that_is_not_there_is_named(own):
+    for options in ({"arm": "mine"}, {"arm": [AWKWARD, "mine"]}, {"against": "mine"}):
+        with pytest.raises(ValueError, match="no results of mine"):
+            pbcl.report(own, **options)
 
 
 def test_by_default_every_arm_is_shown_and_the_surest_errors(own):
-    text = pbcl.report(own)
-    rivals = text.partition("Every arm minus control")[2].partition("\n\n")[0]
-    assert AWKWARD in rivals and WORSE in rivals
-    errors = own.predictions(AWKWARD).to_frame().query("not correct").nlargest(11, "confidence")
+    text = pbcl.report(own, format="markdown")
+    assert [row[1] for row in table_rows(text)[:4]] == ["control", "baseline", WORSE, AWKWARD]
+    rows = own.predictions(AWKWARD, "test").to_frame()
+    errors = rows.query("not correct").nlargest(11, "confidence")
     assert [one in text for one in errors["hypothesis"]] == [True] * 10 + [False]
+
+
+def test_a_figure_against_a_scaled_control_has_every_arm_or_names_those_that_it_lacks(own):
+    figure = pbcl.plot_differences(own.table("differences", "test"), against="control+T")
+    assert len(figure.axes[0].get_yticks()) == 3
+    stored = pbcl.load_run("recorded-published").table("differences", "test")
+    with pytest.warns(UserWarning, match=r"compare them with control\+T: .*public-code"):
+        assert "public-code" in pbcl.plot_differences(stored, against="control+T").source
 
 
 def test_a_run_scored_only_on_test(smoke, tmp_path):
@@ -55,22 +118,37 @@ def test_a_run_scored_only_on_test(smoke, tmp_path):
 def test_names_stay_text_in_markdown(own):
     text = pbcl.report(own, arm=WORSE, against=AWKWARD, format="markdown")
     page = BeautifulSoup(MarkdownIt().enable("table").render(text), "html.parser")
-    assert [cell.text for cell in page.table.select("th")][1:3] == [AWKWARD, WORSE]
-    assert not page.select("i, em, a") and len(page.select("table")) == 10
+    assert [row[1] for row in table_rows(text)[:2]] == [AWKWARD, WORSE]
+    assert not page.select("i, em, a") and len(page.select("table")) == 3
 
 
-def test_a_latex_table_states_its_seeds_and_interval_and_compiles(own, tmp_path):
-    table = pbcl.report(own, arm=AWKWARD, against="control+T", format="latex")
-    assert r"\caption{a\_b \& 50\% against control+T on test, with 2 seeds." in table
-    assert r"95\% interval covers the rows and the seeds" in table and r"\toprule" in table
+def compiled(latex, folder):
     if not shutil.which("pdflatex"):
         pytest.skip("TeX is not installed")
-    table += pbcl.report(own, arm=WORSE, format="latex")
     start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
-    (tmp_path / "paper.tex").write_text(f"{start}\n{table}\n\\end{{document}}", "utf-8")
+    (folder / "paper.tex").write_text(f"{start}\n{latex}\n\\end{{document}}", "utf-8")
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-2000:]
+
+
+def test_names_stay_text_in_latex(own, tmp_path):
+    table = pbcl.report(own, arm=[AWKWARD, WORSE], against="control+T", format="latex")
+    assert r"& a\_b \& 50\% & 2 &" in table and r"\textbar{}" in table and "--" not in table
+    compiled(table, tmp_path)
+
+
+def test_one_command_gives_four_arms_over_five_seeds_that_tex_compiles(command, tmp_path):
+    arms = ["baseline", "contrastive", "public-code"]
+    status, out, _ = command("report", "recorded", "--arm", *arms, "--format", "latex")
+    assert status == 0 and "not corrected for the number of arms" in out
+    assert r"95\% interval covers the rows and the seeds" in out
+    lines = out.replace(r"\ensuremath{-}", "-").partition("\nECE &")[2].splitlines()[1:4]
+    for arm, line in zip(arms, lines, strict=True):
+        row = pbcl.load_run().compare("control", arm).loc["ece"]
+        assert line.startswith(f" & {arm} & 5 & {row['b']:.3f} ")
+        assert f"& {row['difference']:.3f} & [{row['low']:.3f}, " in line
+    compiled(out, tmp_path)
 
 
 def test_an_awkward_name_survives_an_export_and_a_merge(own, tmp_path):
@@ -99,7 +177,7 @@ def test_a_report_replaces_only_what_a_report_wrote(smoke, tmp_path, command):
 
     (tmp_path / "metrics.csv").unlink()
     pbcl.report(smoke, tmp_path)
-    text = pbcl.report(smoke, tmp_path, split="test")
+    text = pbcl.report(smoke, tmp_path, split="validation")
     assert (tmp_path / "report.txt").read_text("utf-8") == text
     (tmp_path / "report.txt").write_text("my notes")
     with pytest.raises(ValueError, match="holds report.txt"):
@@ -107,20 +185,22 @@ def test_a_report_replaces_only_what_a_report_wrote(smoke, tmp_path, command):
 
 
 def test_a_comparison_names_each_setting_in_which_its_arms_differ(own):
-    said = "alpha (0 to 0.5), margin (0.5 to 2)"
-    assert own.compare("control", WORSE).attrs["differs_in"] == said
-    assert f"what differs is {said}" in pbcl.report(own, arm=WORSE, format="text")
-    assert said in pbcl.paper_table(own, 1, arm=WORSE).attrs["source"]
-    assert "differs is alpha (0 to 0.9), a temperature" in pbcl.report(
-        own, arm=AWKWARD, against="control+T", format="latex"
+    said = (
+        "the margin term's share of the loss (0.5 instead of 0) and the margin (2 instead of 0.5)"
     )
+    assert own.compare("control", WORSE).attrs["differs_in"] == said
+    assert said in pbcl.paper_table(own, 1, arm=WORSE).attrs["source"]
     stored = pbcl.load_run("recorded-published").table("differences", "test", ["batch-8-unclipped"])
-    assert dict(zip(stored["against"], stored["differs_in"], strict=True)) == {
-        "batch-8": "clip (1 to None)",
-        "control": "bundled (True to False), batch_size (32 to 8), clip (1 to None)",
-        "contrastive": "bundled (True to False), alpha (0.5 to 0), batch_size (32 to 8), "
-        "clip (1 to None)",
-    }
+    words = dict(zip(stored["against"], stored["differs_in"], strict=True))
+    assert words["batch-8"] == "the limit on the gradient's norm (none instead of 1)"
+    assert words["control"] == (
+        "the batching (shuffled rows instead of whole bundles), the batch size (8 instead of 32) "
+        "and the limit on the gradient's norm (none instead of 1)"
+    )
+
+
+def test_every_setting_of_an_arm_has_words():
+    assert set(SETTINGS) == set(pbcl.Arm().settings())
 
 
 def test_a_predictions_file_gets_the_audit_page(tmp_path, command):
