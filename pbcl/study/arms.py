@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
-from difflib import get_close_matches
 from typing import Any, TypeAlias
 
 from pbcl.errors import InputError, quoted
@@ -102,8 +101,7 @@ def _arm(name: str, arm: Any) -> Arm:
         raise InputError(f"The arm {name} must be a pbcl.Arm, not {quoted(arm)}.")
     known = [one.name for one in fields(Arm)]
     if unknown := [str(field) for field in arm if field not in known]:
-        hint = ", ".join(get_close_matches(unknown[0], known, 1) or known)
-        raise InputError(f"The arm {name} has no field {quoted(unknown[0])}. Try {hint}.")
+        raise InputError(f"The arm {name} has no field {quoted(unknown[0])}, only {known}.")
     try:
         return Arm(**arm)
     except InputError as error:

@@ -14,15 +14,7 @@ from pbcl.errors import InputError, NotStored, notice, option
 from pbcl.predictions import Predictions
 from pbcl.study import tables
 from pbcl.study.arms import ARM_DEFAULTS, BASELINE, PAPER_ARMS, SCALED
-from pbcl.study.manifest import (
-    MANIFEST,
-    Manifest,
-    conflicts,
-    is_same_arm,
-    read_manifest,
-    stages_in,
-    write_manifest,
-)
+from pbcl.study.manifest import MANIFEST, Manifest, conflicts, is_same_arm, read_manifest, stages_in
 from pbcl.study.profiles import ANLI
 from pbcl.study.run import Run, as_run
 from pbcl.study.store import LOGITS, Result, RunFolder, write_export
@@ -72,7 +64,7 @@ def merge_runs(runs: Sequence[Run | str | Path], out: str | Path) -> Run:
     with atomically(target, replace_folder=False) as draft:
         for folder in reversed(folders):  # where two have a file, the first wins
             _copy_results(folder, RunFolder(draft, manifest))
-        write_manifest(draft, manifest)
+        RunFolder(draft, manifest).save_manifest()
     return Run(target)
 
 
@@ -196,7 +188,7 @@ def _differences(
             whole = [(x, y) for x, y in pairs if x is not None and y is not None]
             if len(whole) < len(pairs):
                 lost.add(split)
-            elif whole:
+            else:
                 pieces.append(tables.comparison_rows(a, b, split, whole, details))
     if lost:
         notice(

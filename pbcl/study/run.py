@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Sequence
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from pbcl.study import captions, tables
 from pbcl.study.arms import SCALED
 from pbcl.study.captions import TablePart
 from pbcl.study.manifest import stages_in
-from pbcl.study.store import Export, Result, RunFolder, open_store
+from pbcl.study.store import Export, RunFolder, open_store
 from pbcl.study.tables import seeds_by_arm, shared_seeds
 from pbcl.temperature import search_temperature
 
@@ -60,11 +61,9 @@ class Run:
         self.store = folder if isinstance(folder, RunFolder | Export) else open_store(folder)
         self.path, self.manifest = self.store.path, self.store.manifest
         self.results = self.store.results()
-        self._loaded: dict[Result, Predictions] = {}
         self._first_on: dict[str, Predictions] = {}
-        self._temperatures: dict[tuple[str, int, bool], float] = {}
-        self._pieces: dict[tuple[str, str, str], list[pd.DataFrame]] = {}
-        self._comparisons: dict[tuple[str, str, str], pd.DataFrame] = {}
+        self._read, self._piece = cache(self._read_once), cache(self._make_piece)
+        self._temperature, self._comparison = cache(self._fit), cache(self._compare)
 
     @property
     def arms(self) -> list[str]:
@@ -139,14 +138,12 @@ class Run:
         keys = [(name, one, arm) for one in splits for arm in dict.fromkeys(chosen)]
         if arms is not None:
             keys.sort(key=lambda key: chosen.index(key[2]))
-        self._pieces |= {key: self._make(*key) for key in keys if key not in self._pieces}
-        if not (pieces := [piece for key in keys for piece in self._pieces[key]]):
+        if not (pieces := [piece for key in keys for piece in self._piece(*key)]):
             return pd.DataFrame(columns=["arm", "seed", "split"])
         table = pd.concat(pieces, ignore_index=True)
         if name == "differences":
-            pairs = list(zip(table["against"], table["arm"], strict=True))
-            words = {pair: captions.differences(self.manifest, *pair) for pair in set(pairs)}
-            table["differs_in"] = [words[pair] for pair in pairs]
+            words = cache(partial(captions.differences, self.manifest))
+            table["differs_in"] = list(map(words, table["against"], table["arm"]))
         table.attrs = {"source": captions.of_table(self.manifest, self._parts_of(table))}
         return table
 
@@ -174,6 +171,9 @@ class Run:
     def __repr__(self) -> str:
         return f"<Run {self.path.name}: arms {self.arms}, seeds {self.seeds}>"
 
+    def __reduce__(self) -> tuple[type, tuple[object]]:
+        return Run, (self.store,)  # its caches cannot be pickled
+
     def _seed_of(self, arm: str, seed: int | None, splits: list[str]) -> int:
         """`seed` if the arm has it, or by default the arm's lowest."""
         seeds = self.seeds_of(arm, *splits)
@@ -188,82 +188,70 @@ class Run:
         )
 
     def _predictions(self, arm: str, split: str, seed: int) -> Predictions:
-        key = (trained := arm.removesuffix(SCALED)), seed, split
-        if key not in self._loaded:
-            loaded = self.store.read(*key)
-            first = self._first_on.setdefault(split, loaded)
-            if (loaded.three_way is None) != (first.three_way is None):
-                raise InputError(
-                    f"In {self.path}, an earlier release merged some of {split}'s scores into two "
-                    f"classes in another way. Delete every {split}.parquet there, and run again."
-                )
-            loaded.premises, loaded.hypotheses = first.premises, first.hypotheses  # one copy serves
-            self._loaded[key] = loaded
-        rows = self._loaded[key][:]  # a copy, which the caller may change
-        rows.dropped = self.manifest["data"][split]["dropped"]
-        rows.source = captions.of_predictions(self.manifest, trained, split, seed)
+        rows = self._read(trained := arm.removesuffix(SCALED), split, seed)
         if arm == trained:
             return rows
-        return rows.with_temperature(self._temperature(arm, split, seed))
+        return rows.with_temperature(self._temperature(trained, seed, split == "chaosnli"))
 
-    def _temperature(self, arm: str, split: str, seed: int) -> float:
-        if not arm.endswith(SCALED):
-            return 1.0
-        arm, is_in_validation = arm.removesuffix(SCALED), split == "chaosnli"
-        if (key := (arm, seed, is_in_validation)) not in self._temperatures:
-            rows = self._predictions(arm, "validation", seed)
-            if is_in_validation:  # the rows that it is scored on must not be fitted on
-                premises = self._predictions(arm, split, seed).column("premise")
-                scored = set(map(premise_key, premises))
-                rows = rows[[premise_key(one) not in scored for one in rows.column("premise")]]
-            self._temperatures[key], problem = search_temperature(rows)
-            if problem:
-                warnings.warn(
-                    f"{arm}{SCALED}, seed {seed}: the temperature ended at a bound of its search, "
-                    "since on validation the model is at chance or hardly ever wrong.",
-                    stacklevel=3,
-                )
-        return self._temperatures[key]
+    def _read_once(self, arm: str, split: str, seed: int) -> Predictions:
+        rows = self.store.read(arm, seed, split)
+        first = self._first_on.setdefault(split, rows)
+        if (rows.three_way is None) != (first.three_way is None):
+            raise InputError(
+                f"In {self.path}, an earlier release merged some of {split}'s scores into two "
+                f"classes in another way. Delete every {split}.parquet there, and run again."
+            )
+        return rows.replace(
+            premises=first.premises,  # one copy of the texts serves all models
+            hypotheses=first.hypotheses,
+            dropped=self.manifest["data"][split]["dropped"],
+            source=captions.of_predictions(self.manifest, arm, split, seed),
+        )
 
-    def _comparison(self, a: str, b: str, split: str) -> pd.DataFrame:
-        if isinstance(self.store, Export):
-            for rows in self._make("differences", split, b):
-                if (rows["against"] == a).any():
-                    return rows[rows["against"] == a]
-        if (a, b, split) not in self._comparisons:
-            pairs = [
-                (self._predictions(a, split, seed), self._predictions(b, split, seed))
-                for seed in shared_seeds(self.results, a, b, split)
-            ]
-            details = self.store.read_details(split)
-            self._comparisons[a, b, split] = tables.comparison_rows(a, b, split, pairs, details)
-        return self._comparisons[a, b, split]
+    def _fit(self, arm: str, seed: int, is_for_chaosnli: bool) -> float:
+        rows = self._read(arm, "validation", seed)
+        if is_for_chaosnli:  # its rows are in validation, and must not be fitted on
+            scored = set(map(premise_key, self._read(arm, "chaosnli", seed).column("premise")))
+            rows = rows[[premise_key(one) not in scored for one in rows.column("premise")]]
+        temperature, problem = search_temperature(rows)
+        if problem:
+            warnings.warn(
+                f"{arm}{SCALED}, seed {seed}: the temperature ended at a bound of its search, "
+                "since on validation the model is at chance or hardly ever wrong.",
+                stacklevel=3,
+            )
+        return temperature
 
-    def _make(self, name: str, split: str, arm: str) -> list[pd.DataFrame]:
+    def _compare(self, a: str, b: str, split: str) -> pd.DataFrame:
+        for rows in self._piece("differences", split, b) if isinstance(self.store, Export) else ():
+            if (rows["against"] == a).any():
+                return rows[rows["against"] == a]
+        seeds = shared_seeds(self.results, a, b, split)
+        pairs = [(self._predictions(a, split, s), self._predictions(b, split, s)) for s in seeds]
+        return tables.comparison_rows(a, b, split, pairs, self.store.read_details(split))
+
+    def _make_piece(self, name: str, split: str, arm: str) -> list[pd.DataFrame]:
         """One arm's part of a table, on one split."""
         if isinstance(self.store, Export):
             table = self.store.table(name)
             rows = table[(table["arm"] == arm) & (table["split"] == split)]
             return [rows] if len(rows) else []
-        if name == "training":
-            seeds = [seed for one, seed in stages_in(self.manifest) if one == arm]
-            logs = {seed: self.store.read_log(arm, seed) for seed in seeds}
-            whole = {seed: log for seed, log in logs.items() if log is not None}
-            return [tables.keyed(whole[seed], arm=arm, seed=seed, split=split) for seed in whole]
         seeds_of = seeds_by_arm(self.results, split)
         if name == "differences":
-            return [
-                self._comparison(against, arm, split)
-                for against, other in tables.comparisons(seeds_of, split)
-                if other == arm and shared_seeds(self.results, against, arm, split)
-            ]
-        pieces, details = [], self.store.read_details(split)
-        for seed in seeds_of.get(arm, []) if tables.applies(name, arm, split, details) else []:
-            table = tables.model_table(name, self._predictions(arm, split, seed), details)
-            if name == "metrics":
-                table["temperature"] = self._temperature(arm, split, seed)
-            pieces.append(tables.keyed(table, arm=arm, seed=seed, split=split))
-        return pieces
+            rivals = [a for a, b in tables.comparisons(seeds_of, split) if b == arm]
+            return [self._comparison(a, arm, split) for a in rivals]
+        if name == "training":
+            seeds = [seed for one, seed in stages_in(self.manifest) if one == arm]
+            made = {seed: self.store.read_log(arm, seed) for seed in seeds}
+        else:
+            spec, details = tables.SPECS[name], self.store.read_details(split)
+            seeds = seeds_of.get(arm, []) if spec.applies(arm, split, details) else []
+            given = [details] if spec.details else []
+            made = {seed: spec.build(self._predictions(arm, split, seed), *given) for seed in seeds}
+        for seed, table in made.items() if name == "metrics" else ():
+            fitted = arm.removesuffix(SCALED), seed, split == "chaosnli"
+            table["temperature"] = self._temperature(*fitted) if arm.endswith(SCALED) else 1.0
+        return [tables.keyed(made[s], arm=arm, seed=s, split=split) for s in made if len(made[s])]
 
     def _parts_of(self, table: pd.DataFrame) -> list[TablePart]:
         if "seed" in table:

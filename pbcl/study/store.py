@@ -7,7 +7,7 @@ import re
 import shutil
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -104,25 +104,20 @@ class RunFolder:
                 f"{file} does not hold the {data['rows']:,} rows of {data['source']} that the "
                 "manifest lists. Put the right file back, or delete it and run again."
             )
-        if self.rounded:
-            rows.logits = rows.logits.astype(np.float16)
-        return rows
+        return rows.with_logits(rows.scores.astype(np.float16)) if self.rounded else rows
 
     def read_details(self, split: str) -> pd.DataFrame:
         with _naming_damage(path := self.details(split)):
             return pd.read_parquet(path) if path.exists() else pd.DataFrame()
 
-    def read_log(self, arm: str, seed: int) -> pd.DataFrame | None:
-        if not (steps := self.manifest["stages"][stage_key(arm, seed)]["steps"]):
-            return None
-        try:
-            log = pd.read_csv(self.log(arm, seed))
-            if log["step"].iloc[-1] == steps:
-                return log
-        except (OSError, ValueError, LookupError):
-            pass
-        warnings.warn(f"{self.log(arm, seed)} is missing or cut short.", stacklevel=2)
-        return None
+    def read_log(self, arm: str, seed: int) -> pd.DataFrame:
+        """Empty if nothing was trained, or if the log is not whole."""
+        if steps := self.manifest["stages"][stage_key(arm, seed)]["steps"]:
+            with suppress(OSError, ValueError, LookupError):
+                if (log := pd.read_csv(self.log(arm, seed)))["step"].iloc[-1] == steps:
+                    return log
+            warnings.warn(f"{self.log(arm, seed)} is missing or cut short.", stacklevel=2)
+        return pd.DataFrame()
 
     def save_manifest(self) -> None:
         write_manifest(self.path, self.manifest)
@@ -224,8 +219,7 @@ class Export:
 
     def _pairs(self, split: str) -> tuple[pd.DataFrame, np.ndarray]:
         if split not in self._data:
-            name = self.manifest["data"][split]["source"]
-            pairs = load_pairs(name)
+            pairs = load_pairs(name := self.manifest["data"][split]["source"])
             order, fingerprint = _text_order(pairs)
             if fingerprint != self.manifest["exported"]["logits"][split]:
                 raise Unreachable(f"This copy of {name} is not the one that the study was made on.")

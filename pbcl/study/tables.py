@@ -1,21 +1,14 @@
 """The tidy tables of a run: what each holds, and on which splits."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from pbcl.analysis import robustness
+from pbcl.analysis import confidence, robustness
 from pbcl.analysis.bootstrap import Ratios
 from pbcl.analysis.categories import category_errors, category_mistakes
 from pbcl.analysis.comparison import differences
-from pbcl.analysis.confidence import (
-    confidence_ranges,
-    ece_by_bins,
-    extreme_confidence,
-    extreme_rows,
-    risk_coverage,
-)
 from pbcl.analysis.grouping import row_groups
 from pbcl.metrics import reliability, score
 from pbcl.predictions import Predictions
@@ -33,17 +26,24 @@ class Spec(NamedTuple):
     scaled: bool = True  # whether a temperature can change it
     details: str | None = None  # the column of the data set that it needs
 
+    def applies(self, arm: str, split: str, details: pd.DataFrame) -> bool:
+        return (
+            (self.beyond_snli or split not in BEYOND_SNLI)
+            and (self.scaled or not arm.endswith(SCALED))
+            and (self.details is None or self.details in details)
+        )
+
 
 def _metrics(predictions: Predictions) -> pd.DataFrame:
-    return pd.DataFrame([score(predictions) | extreme_confidence(predictions)])
+    return pd.DataFrame([score(predictions) | confidence.extreme_confidence(predictions)])
 
 
 SPECS = {
     "metrics": Spec(_metrics),
     "reliability": Spec(reliability),
-    "confidence": Spec(confidence_ranges, beyond_snli=False),
-    "bins": Spec(ece_by_bins, beyond_snli=False),
-    "abstention": Spec(risk_coverage, beyond_snli=False),
+    "confidence": Spec(confidence.confidence_ranges, beyond_snli=False),
+    "bins": Spec(confidence.ece_by_bins, beyond_snli=False),
+    "abstention": Spec(confidence.risk_coverage, beyond_snli=False),
     "categories": Spec(category_errors, beyond_snli=False, scaled=False),
     "overlap": Spec(robustness.by_overlap_decile, beyond_snli=False, scaled=False),
     "hans": Spec(robustness.by_heuristic, scaled=False, details="heuristic"),
@@ -72,31 +72,18 @@ COMPARISONS = (
 )
 
 
-def applies(name: str, arm: str, split: str, details: pd.DataFrame) -> bool:
-    spec = SPECS[name]
-    return (
-        (spec.beyond_snli or split not in BEYOND_SNLI)
-        and (spec.scaled or not arm.endswith(SCALED))
-        and (spec.details is None or spec.details in details)
-    )
-
-
-def model_table(name: str, predictions: Predictions, details: pd.DataFrame) -> pd.DataFrame:
-    spec = SPECS[name]
-    return spec.build(predictions, details) if spec.details else spec.build(predictions)
-
-
 def keyed(table: pd.DataFrame, **keys: Any) -> pd.DataFrame:
     return table.assign(**keys)[[*keys, *table.columns]]
 
 
-def comparisons(arms: Collection[str], split: str) -> list[tuple[str, str]]:
-    """Which (against, arm) the differences table holds, among the arms scored on a split."""
+def comparisons(arms: dict[str, list[int]], split: str) -> list[tuple[str, str]]:
+    """Which (against, arm) the differences table holds, given each arm's seeds on a split."""
     wanted = [*COMPARISONS, *((arm.removesuffix(UNCLIPPED), arm) for arm in arms)]
     if split not in BEYOND_SNLI:
         trained = [arm for arm in arms if not arm.endswith(SCALED) and arm != "control"]
         wanted += [(rival, arm) for rival in ("control", f"control{SCALED}") for arm in trained]
-    return [(a, b) for a, b in dict.fromkeys(wanted) if a != b and a in arms and b in arms]
+    pairs = [(a, b) for a, b in dict.fromkeys(wanted) if a != b and a in arms and b in arms]
+    return [(a, b) for a, b in pairs if set(arms[a]) & set(arms[b])]
 
 
 def comparison_rows(
@@ -110,12 +97,12 @@ def comparison_rows(
     # A contrast group's edits depend on each other even where they change the premise.
     group = pd.factorize(details["group"])[0] if "group" in details else row_groups(*seeds[0])
     is_the_papers = (against, arm) == PAPER_PAIR and split in IN_DOMAIN
-    table = differences(seeds, group, with_categories if is_the_papers else extreme_rows)
+    table = differences(seeds, group, with_categories if is_the_papers else confidence.extreme_rows)
     return keyed(table.reset_index(), arm=arm, against=against, split=split, seeds=len(seeds))
 
 
 def with_categories(predictions: Predictions) -> Ratios:
-    return extreme_rows(predictions) | category_mistakes(predictions)
+    return confidence.extreme_rows(predictions) | category_mistakes(predictions)
 
 
 def comparison_cells(row: Any, is_share: bool) -> list[str]:

@@ -160,7 +160,7 @@ def test_each_seed_trains_its_own_copy_of_a_module(run, tmp_path):
     ("arms", "message"),
     [
         ({"bad": {"margin": -1}}, "arm bad: margin must be .* at least 0"),
-        ({"bad": {"margn": 1}}, "no field 'margn'. Try margin"),
+        ({"bad": {"margn": 1}}, "no field 'margn', only .*'margin'"),
         ({"bad": {"clip": 0}}, "clip=None"),
         ({"bad": {"bundled": False}}, "margin term would be 0"),
         ({"bad": {"batch_size": 2.5}}, "batch_size must be a whole number"),

@@ -1,5 +1,6 @@
 """Merging and exporting, also of what an earlier release wrote."""
 
+import json
 import shutil
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 
 import pbcl
+from pbcl.study.arms import ARMS, arm_record
 from pbcl.study.tables import TABLES
 from tests.helpers import ROOT
 
@@ -41,6 +43,33 @@ def test_an_export_is_gathered_piece_by_piece(tmp_path, smoke, pieces):
         study = pbcl.merge_runs([study, pieces[number]], tmp_path / str(number))
     assert_same_tables(study, whole := pbcl.export_run(smoke, tmp_path / "whole"))
     assert np.array_equal(*(run.predictions("control", seed=1).logits for run in (study, whole)))
+
+
+def test_new_arms_join_an_export_seed_by_seed(tmp_path, smoke):
+    """As the main study takes its two later arms: one export a seed, of format 3."""
+    study = pbcl.export_run(smoke, tmp_path / "study")
+    assert "no results of other-premises" in pbcl.verdict(study).iloc[-1]["finding"]
+    for seed, words in [(0, "one seed cannot decide"), (1, "the gain we ask for")]:
+        arms = {
+            "contrastive-double": pbcl.Arm(alpha=2 / 3),
+            "other-premises": ARMS["other-premises"],
+        }
+        run = pbcl.run("smoke", tmp_path / f"run-{seed}", arms=arms, seeds=[seed], device="cpu")
+        piece = pbcl.export_run(run, tmp_path / f"piece-{seed}", logits="all")
+        (piece.path / "manifest.json").write_text(json.dumps(as_format_3(piece.manifest)))
+        study = pbcl.merge_runs([study, piece.path], tmp_path / f"study-{seed}")
+        assert words in pbcl.verdict(study).iloc[-1]["finding"]
+    assert study.manifest["arms"]["contrastive-double"] == arm_record(ARMS["contrastive-double"])
+    stored = study.table("differences", "test", "contrastive-double")
+    assert set(stored["against"]) == {"control", "control+T", "contrastive"}
+    assert set(stored["seeds"]) == {2}
+
+
+def as_format_3(manifest):
+    arms = {name: arm | {"fingerprint": "0" * 16} for name, arm in manifest["arms"].items()}
+    arms = {name: {k: v for k, v in arm.items() if k != "version"} for name, arm in arms.items()}
+    rest = {key: value for key, value in manifest.items() if key != "training_version"}
+    return rest | {"format": 3, "code": "f680225a17db173f", "arms": arms}
 
 
 def test_an_interval_whose_logits_are_gone_is_left_out_with_a_word(tmp_path, pieces, capsys):

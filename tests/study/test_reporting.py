@@ -210,3 +210,14 @@ def test_a_predictions_file_gets_the_audit_page(tmp_path, command):
     assert page.read_text("utf-8") == pbcl.report(file, by="label")
     for extra in ([], ["--out", page, "--arm", "control"]):
         assert command("report", file, *extra)[0] == 1
+
+
+def test_a_rule_is_passed_to_the_audit_page_and_refused_for_a_run(smoke, tmp_path, command):
+    rows, file, page = random_predictions(0, rows=2000), tmp_path / "rows.csv", tmp_path / "a.html"
+    pbcl.save_predictions(rows, file)
+    rule = pbcl.fit_threshold(random_predictions(1, rows=2000), risk=0.2)
+    rule.save(saved := tmp_path / "rule.json")
+    assert command("report", file, "--rule", saved, "--out", page)[0] == 0
+    assert page.read_text("utf-8") == pbcl.report(file, rule=rule) != pbcl.report(file)
+    with pytest.raises(ValueError, match="`rule` are for predictions"):
+        pbcl.report(smoke, rule=rule)

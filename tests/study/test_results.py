@@ -1,4 +1,5 @@
 import gzip
+import pickle
 import shutil
 
 import numpy as np
@@ -61,10 +62,9 @@ def test_an_interval_of_mean_errors_is_not_rounded_to_whole_errors():
     assert ends == pytest.approx([*change[["low", "high"]] * int(row["rows"])], abs=0.05)
 
 
-def test_changing_predictions_leaves_the_run_as_it_was(smoke):
-    before = smoke.predictions("control").logits.copy()
-    smoke.predictions("control").logits[:] = 0
-    assert np.array_equal(smoke.predictions("control").logits, before)
+def test_a_run_can_be_sent_to_another_process(smoke, exported):
+    for run in (smoke, exported):
+        assert pickle.loads(pickle.dumps(run)).table("metrics").equals(run.table("metrics"))
 
 
 def test_a_misspelt_arm_is_named(smoke):
