@@ -84,9 +84,9 @@ def forget(folder, stage):
 LOSSES = {
     "a result's end": lambda run: os.truncate(run / "seed-0/control/test.parquet", 500),
     "the manifest's last update": lambda run: forget(run, "seed-0/contrastive"),
-    "weights and a result": lambda run: [
+    "weights and all results": lambda run: [
         os.truncate(run / "seed-0/control/model/model.safetensors", 5000),
-        (run / "seed-0/control/test.parquet").unlink(),
+        *map(os.unlink, run.glob("seed-0/control/*.parquet")),
     ],
     "the manifest": lambda run: (run / "manifest.json").unlink(),
 }
