@@ -4,11 +4,9 @@ import json
 import sys
 import tempfile
 import time
-from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -23,7 +21,6 @@ from pbcl.training.devices import choose_device, choose_precision
 from pbcl.training.inference import predict_logits
 from pbcl.training.loop import train
 from pbcl.training.network import WholeModel
-from pbcl.training.progress import Progress
 from pbcl.training.recipe import Recipe
 from pbcl.training.tokens import tokenize
 
@@ -93,19 +90,15 @@ class Ours:
 
     def train(self, folder: Path) -> float:
         tokens, clock = tokenize(self.tokenizer, both_texts(self.pairs), 128), Clock()
-        record = Progress.record
 
-        def timed(progress: Progress, *figures: Any) -> None:
-            record(progress, *figures)
-            if progress.step.network.model is self.models[-1]:
-                clock.tick()
-
-        def job(model: Any) -> None:
+        def job(model: Any) -> fast.Job:
             network = WholeModel(model, tokens, self.fast)
-            train(network, self.pairs, self.stage, folder, self.precision, self.capture)
+            for _ in train(network, self.pairs, self.stage, folder, self.precision, self.capture):
+                if model is self.models[-1]:
+                    clock.tick()
+                yield
 
-        with patch.object(Progress, "record", timed):
-            fast.run_jobs([partial(job, one) for one in self.models], len(self.models), DEVICE)
+        fast.run_jobs(map(job, self.models), len(self.models), DEVICE)
         return clock.seconds_a_step() / len(self.models)
 
     def predict(self, folder: Path) -> None:

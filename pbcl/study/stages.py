@@ -1,19 +1,18 @@
 """Training and scoring the stages that a run folder lacks. A stage is one arm with one seed."""
 
-import platform
 import shutil
 import time
 from dataclasses import fields
 from datetime import UTC, datetime
-from functools import cache, lru_cache, partial
-from importlib.metadata import version
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import pandas as pd
 import torch
-from safetensors import SafetensorError, safe_open
 
 from pbcl.classes import CLASSES
+from pbcl.data.hub import TINY
+from pbcl.data.named import NAMES
 from pbcl.data.prediction_files import save_predictions
 from pbcl.data.sampling import draw_bundles
 from pbcl.data.writing import write_table
@@ -23,17 +22,14 @@ from pbcl.study.inputs import is_two_class, model_fingerprint, own_rows
 from pbcl.study.manifest import stages_in
 from pbcl.study.store import PAIR_COLUMNS, RunFolder, stage_key
 from pbcl.support.atomic import atomically
-from pbcl.training import fast, frozen, models
+from pbcl.training import devices, fast, frozen, models
 from pbcl.training.batches import Stage
 from pbcl.training.checkpoints import Checkpoints
-from pbcl.training.devices import choose_device, choose_precision, describe_hardware
-from pbcl.training.inference import nli_predictions, predict_logits
+from pbcl.training.inference import nli_predictions, predict_logits, refuse_long_pairs
 from pbcl.training.loop import train
 from pbcl.training.network import WholeModel
 from pbcl.training.recipe import Arm, Recipe
 from pbcl.training.tokens import Tokens, tokenize
-
-LIBRARIES = ("pbcl", "torch", "transformers", "tokenizers", "numpy", "nltk")
 
 
 class Rows(NamedTuple):
@@ -46,7 +42,7 @@ class Rows(NamedTuple):
 
 
 class StageRunner:
-    """`may_replace` allows results whose weights are lost to be made again."""
+    """A stage is finished once the manifest records it, and is then never trained again."""
 
     def __init__(
         self,
@@ -56,13 +52,13 @@ class StageRunner:
         device: str | None,
         jobs: int,
         capture: bool,
-        may_replace: bool = False,
+        *_: bool,
     ) -> None:
         self.folder, self.settings = folder, folder.manifest["settings"]
-        self.arms, self.splits, self.jobs, self.may_replace = arms, splits, jobs, may_replace
+        self.arms, self.splits, self.jobs = arms, splits, jobs
         self.recipe = Recipe(**{one.name: self.settings[one.name] for one in fields(Recipe)})
-        self.device, self.fast = choose_device(device), self.settings["fast"]
-        self.precision = choose_precision(self.device, self.settings["precision"])
+        self.device, self.fast = devices.choose_device(device), self.settings["fast"]
+        self.precision = devices.choose_precision(self.device, self.settings["precision"])
         self.tokenizer = models.load_tokenizer(name := self.settings["model"], to_train=True)
         # A model that cannot be used must not leave a folder behind.
         first = first_model(self.settings, seed=0)
@@ -75,7 +71,6 @@ class StageRunner:
             )
         if self.settings["frozen"]:
             frozen.head_of(first)
-            self._given = first.to(self.device) if self.settings["fine_tuned"] else None
         self._pairs = lru_cache(maxsize=64)(self._choose_pairs)
         self._tokens = lru_cache(maxsize=64)(self._tokenize)
         self._encoder = lru_cache(maxsize=1)(self._new_encoder)
@@ -83,38 +78,41 @@ class StageRunner:
 
     def complete(self, stages: list[tuple[str, int]], scored: list[str]) -> None:
         """Work through the seeds `jobs` at a time, so that a run cut short has finished ones."""
+        seeds = list(dict.fromkeys(seed for _, seed in stages))
+        for arm, seed in dict(reversed(stages)).items():  # bad rows are refused before any training
+            self._pairs(self._rows(arm, seed, "train"))
+            for split in scored:
+                self._tokens(self._rows(arm, seed, split))
         self.folder.save_manifest()
         for split in scored:
             if details := [name for name in self.splits[split] if name not in PAIR_COLUMNS]:
                 write_table(self.splits[split][details], self.folder.details(split))
 
-        def job(arm: str, seed: int) -> None:
-            if self._needs_training(arm, seed):
-                self._train(arm, seed)
+        def job(arm: str, seed: int) -> fast.Job:
+            if not self._is_finished(arm, seed):
+                yield from self._train(arm, seed)
             Checkpoints(self.folder.checkpoints(arm, seed)).remove()
             self._score(arm, seed, scored)
 
-        seeds = list(dict.fromkeys(seed for _, seed in stages))
         for start in range(0, len(seeds), self.jobs):
-            group = seeds[start : start + self.jobs]
-            baselines = [(BASELINE, seed) for seed in group if BASELINE in self.arms]
-            others = [(arm, seed) for arm, seed in stages if seed in group and arm != BASELINE]
-            for some in (baselines, others):
-                fast.run_jobs((partial(job, *one) for one in some), self.jobs, self.device)
+            group = [stage for stage in stages if stage[1] in seeds[start : start + self.jobs]]
+            for is_baseline in (True, False):
+                jobs = (job(arm, seed) for arm, seed in group if (arm == BASELINE) == is_baseline)
+                fast.run_jobs(jobs, self.jobs, self.device)
 
-    def _needs_training(self, arm: str, seed: int) -> bool:
-        recorded = stages_in(self.folder.manifest)
-        if (arm, seed) not in recorded:
-            return True
-        if self._is_given(arm) or has_whole_weights(self.folder, arm, seed):
+    def _is_finished(self, arm: str, seed: int) -> bool:
+        """A recorded stage is unfinished only if its weights and all its results are lost."""
+        if (arm, seed) not in stages_in(self.folder.manifest):
             return False
-        if not any(self.folder.is_scored(arm, seed, split) for split in self.splits):
+        if any(self.folder.is_scored(arm, seed, split) for split in self.folder.manifest["data"]):
             return True
-        # Training it again might give another model than the one behind its stored results.
-        others_start_from_it = arm == BASELINE and any(a != arm and s == seed for a, s in recorded)
-        return self.may_replace and not others_start_from_it
+        try:
+            whole_model(self.folder, arm, seed)
+        except InputError:
+            return False
+        return True
 
-    def _train(self, arm: str, seed: int) -> None:
+    def _train(self, arm: str, seed: int) -> fast.Job:
         if self._is_given(arm):
             self._record(arm, seed, False, steps=0, training_seconds=0.0)
             return
@@ -133,7 +131,7 @@ class StageRunner:
         capture = self.capture and not trains_head and stage.arm.loss is None
         pairs = self._pairs(rows)
         try:
-            log = train(network, pairs, stage, checkpoints, self.precision, capture)
+            log = yield from train(network, pairs, stage, checkpoints, self.precision, capture)
         except InputError as error:
             Checkpoints(checkpoints).remove()
             raise InputError(f"{arm}, seed {seed}: {error}") from None
@@ -142,25 +140,25 @@ class StageRunner:
             of_lost_model.unlink()
         shutil.rmtree(folder.model(arm, seed), ignore_errors=True)
         write_table(log, folder.log(arm, seed))
-        steps, seconds = int(log["step"].iloc[-1]), round(float(log["seconds"].iloc[-1]), 2)
-        self._record(
-            arm, seed, log.attrs["captured"], steps=steps, rows=len(pairs), training_seconds=seconds
-        )
         if trains_head:
             network.save(folder.head(arm, seed))
         else:
             with atomically(folder.model(arm, seed)) as draft:
                 models.save_classifier(network.finish(), self.tokenizer, draft)
+        steps, seconds = int(log["step"].iloc[-1]), round(float(log["seconds"].iloc[-1]), 2)
+        done = {"steps": steps, "rows": len(pairs), "training_seconds": seconds}
+        self._record(arm, seed, log.attrs["captured"], **done)
 
     def _record(self, arm: str, seed: int, capture: bool, **done: Any) -> None:
+        hardware = devices.describe_hardware(self.device, self.precision)
         self.folder.manifest["stages"][stage_key(arm, seed)] = {
             "arm": arm,
             "seed": seed,
             **done,
             "prediction_seconds": {},
             "finished": datetime.now(UTC).isoformat(timespec="milliseconds"),
-            "hardware": describe_hardware(self.device, self.precision) | {"capture": capture},
-            "versions": _versions(),
+            "hardware": hardware | {"capture": capture},
+            "versions": devices.library_versions(),
         }
         self.folder.save_manifest()
 
@@ -171,11 +169,8 @@ class StageRunner:
         for split in splits:
             if folder.is_scored(arm, seed, split) or self._copy_given(arm, seed, split):
                 continue
-            started, rows, name = (
-                time.monotonic(),
-                self._rows(arm, seed, split),
-                f"{arm} on {split}",
-            )
+            started, name = time.monotonic(), f"{arm} on {split}"
+            rows = self._rows(arm, seed, split)
             if is_head:
                 head = self._baseline_head(seed, rows)
                 if arm != BASELINE:
@@ -185,9 +180,7 @@ class StageRunner:
                 logits = predict_logits(model(), self._tokens(rows), name, self.fast)
                 order = models.class_order(model())
             record["prediction_seconds"][split] = round(time.monotonic() - started, 2)
-            pairs = self.splits[split]
-            is_hans = pairs.attrs["source"] == "hans-validation"
-            predictions = nli_predictions(logits, order, pairs, name, by_highest=is_hans)
+            predictions = nli_predictions(logits, order, self.splits[split], name)
             save_predictions(predictions, folder.predictions(arm, seed, split))
         folder.save_manifest()
 
@@ -226,22 +219,31 @@ class StageRunner:
         limit = min(self.limit, self.recipe.max_length) if is_training else self.limit
         premises = [""] * len(pairs) if rows.hypothesis_only else pairs["premise"].tolist()
         tokens = tokenize(self.tokenizer, [premises, pairs["hypothesis"]], limit)
+        # The tiny stand-in spells most words out, so even some rows of the named sets overflow.
+        if not is_training and not (
+            self.settings["model"] == TINY and pairs.attrs["source"] in NAMES
+        ):
+            refuse_long_pairs(pairs, tokens, limit)
         if not rows.hypothesis_only and not rows.changed_by:
             self.folder.manifest["data"][rows.split]["truncated"] = tokens.truncated
         if tokens.truncated:
-            cure = f" A greater {option('max_length')} keeps more." if limit < self.limit else ""
-            notice(f"{rows.split}: rows over {limit} tokens ({tokens.truncated:,}) are cut.{cure}")
+            fix = f" A greater {option('max_length')} keeps more." if limit < self.limit else ""
+            notice(f"{rows.split}: rows over {limit} tokens ({tokens.truncated:,}) are cut.{fix}")
         return tokens
 
     def _baseline_head(self, seed: int, rows: Rows) -> frozen.Head:
-        owner = None if self.settings["fine_tuned"] else seed
+        owner = None if self.settings["fine_tuned"] else seed  # a given baseline serves all seeds
         return frozen.Head(self._encoder(owner).model, self._encodings(owner, rows))
 
     def _new_encoder(self, seed: int | None) -> frozen.Encoder:
         if seed is None:
-            return frozen.Encoder(self._given, self.folder.path / "encodings", self.fast)
-        model = whole_model(self.folder, BASELINE, seed).to(self.device)
-        return frozen.Encoder(model, self.folder.stage(BASELINE, seed) / "encodings", self.fast)
+            model, home = first_model(self.settings, 0), self.folder.path
+        else:
+            model, home = (
+                whole_model(self.folder, BASELINE, seed),
+                self.folder.stage(BASELINE, seed),
+            )
+        return frozen.Encoder(model.to(self.device), home / "encodings", self.fast)
 
     def _encode(self, seed: int | None, rows: Rows) -> torch.Tensor:
         return self._encoder(seed)(self._tokens(rows), rows.split)
@@ -258,7 +260,11 @@ def whole_model(folder: RunFolder, arm: str, seed: int) -> Any:
     """A stage's model, whether it is stored whole, as a head, or was given."""
     settings = folder.manifest["settings"]
     if folder.model(arm, seed).exists():
-        return models.trained_classifier(str(folder.model(arm, seed)))
+        try:
+            return models.trained_classifier(str(folder.model(arm, seed)))
+        except InputError as error:  # a synced drive can lose a file's end
+            lost = folder.stage(arm, seed).parent if arm == BASELINE else folder.stage(arm, seed)
+            raise InputError(f"{error} To train it again, delete {lost}.") from None
     if arm == BASELINE and settings["fine_tuned"]:
         if model_fingerprint(settings["model"]) != settings["model_fingerprint"]:
             raise InputError(f"{settings['model']} is gone or has changed since this run used it.")
@@ -278,27 +284,3 @@ def save_whole_model(folder: RunFolder, arm: str, seed: int) -> None:
     tokenizer = models.load_tokenizer(folder.manifest["settings"]["model"])
     with atomically(folder.model(arm, seed)) as draft:
         models.save_classifier(model, tokenizer, draft)
-
-
-def has_whole_weights(folder: RunFolder, arm: str, seed: int) -> bool:
-    """A synced drive can lose a stage's last files, or their ends."""
-    head, model = folder.head(arm, seed), folder.model(arm, seed)
-    files = [head] if head.exists() else list(model.glob("*.safetensors"))
-    try:
-        for file in files:
-            with safe_open(file, "pt"):
-                pass
-    except SafetensorError:
-        return False
-    return head.exists() or (bool(files) and (model / "config.json").exists())
-
-
-@cache
-def _versions() -> dict[str, str]:
-    versions = {"python": platform.python_version()}
-    for library in LIBRARIES:
-        try:
-            versions[library] = version(library)
-        except ModuleNotFoundError:  # importable from a folder, but not installed
-            versions[library] = "unknown"
-    return versions

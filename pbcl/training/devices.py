@@ -1,7 +1,8 @@
-"""The device to train on, and what differs between devices."""
+"""The device to train on, what differs between devices, and their record in a manifest."""
 
 import os
 import platform
+from importlib.metadata import distributions
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 
 from pbcl.errors import InputError, first_line
 
+LIBRARIES = ("pbcl", "torch", "transformers", "tokenizers", "numpy", "nltk")
 # Tried in turn. float16 rounds small gradients to 0 unless the loss is scaled up first.
 LOSS_SCALES = [2.0**power for power in (12, 8, 4, 0, -4, -8)]
 
@@ -86,3 +88,10 @@ def describe_hardware(device: torch.device, precision: torch.dtype) -> dict[str,
         "cores": os.cpu_count(),
         "threads": torch.get_num_threads(),
     }
+
+
+def library_versions() -> dict[str, str]:
+    """One that is imported from a folder, without being installed, is "unknown"."""
+    found = {name: next(iter(distributions(name=name)), None) for name in LIBRARIES}
+    versions = {name: one.version if one else "unknown" for name, one in found.items()}
+    return {"python": platform.python_version(), **versions}

@@ -1,5 +1,7 @@
 """Writing a linear calibrator into a checkpoint's last layer, so that it needs no pbcl."""
 
+import hashlib
+import json
 import shutil
 from collections.abc import Sequence
 from fnmatch import fnmatch
@@ -12,13 +14,7 @@ import torch
 from pbcl.analysis.calibration_methods import METHODS, can_fold
 from pbcl.analysis.calibrators import Calibrator
 from pbcl.arrays import log_softmax
-from pbcl.classes import (
-    as_nli,
-    calibrator_columns,
-    checkpoint_classes,
-    matching_columns,
-    numbered,
-)
+from pbcl.classes import as_nli, calibrator_columns, matching_columns, numbered
 from pbcl.data.hub import model_folder
 from pbcl.errors import InputError, notice, option, quoted
 from pbcl.predictions import OUTCOMES
@@ -30,6 +26,21 @@ PROBE_TEXTS = ("A dog runs.", "Nobody moves, and it rains.")
 REPLACED = ["model*.safetensors*", "pytorch_model*.bin*", "adapter_*"]
 UNCALIBRATED = ["checkpoint-*", "optimizer.pt", "onnx/*", "openvino/*", "coreml/*", "*.onnx"]
 UNCALIBRATED += ["*.h5", "*.msgpack", "*.ot", "*.gguf", "*.tflite"]
+CARD, ORIGINAL_CARD = "README.md", "README.original.md"
+CARD_TEXT = """# A calibrated copy
+
+This is `{name}`, with a calibrator ({methods}) folded into its last layer by `pbcl fold`.
+Its scores are calibrated already, for data like the rows that the calibrator was fitted on.
+
+```python
+from transformers import pipeline
+
+classifier = pipeline("text-classification", "PATH_OF_THIS_FOLDER")
+```
+
+The original's licence and credit apply. If it has a model card, that is `{original}`, whose
+examples and results are those of the uncalibrated model.
+"""
 
 
 def fold_calibrator(
@@ -48,7 +59,9 @@ def fold_calibrator(
     A temperature or a vector that was fitted on two-class NLI labels folds into the three-class
     model, whose probability of entailment is then the calibrated one.
 
-    An adapter is merged into its base. The model's other files are copied as they are.
+    An adapter is merged into its base. The copy gets a model card of its own, and its config lists
+    the calibrator in `folded_calibrators`, so that the same one is never folded in twice. The
+    model's other files are copied as they are.
     """
     if calibrator.classes == OUTCOMES:
         raise InputError(
@@ -66,12 +79,19 @@ def fold_calibrator(
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{out} exists already. Choose a new folder for the calibrated copy.")
     classifier, tokenizer = models.load_classifier(name), models.load_tokenizer(name)
+    methods = _leave_trace(classifier, calibrator, name)
     matrix, offset = _linear_map(calibrator, _order(classifier, calibrator, classes))
     expected = _probe(classifier, tokenizer) @ matrix.T + offset
     _fold(classifier, matrix, offset)
     kept = _other_files(model_folder(name, without=REPLACED + UNCALIBRATED))
+    if (card := kept.pop(CARD, None)) and len(methods) == 1:  # after that, the card is ours
+        kept[ORIGINAL_CARD] = card
+    facts = {"name": source.resolve().name if source.is_dir() else name, "original": ORIGINAL_CARD}
     with atomically(folder, replace_folder=False) as draft:
         models.save_classifier(classifier, tokenizer, draft)
+        (draft / CARD).write_text(
+            CARD_TEXT.format(methods=", then ".join(methods), **facts), "utf-8"
+        )
         for place, file in kept.items():
             (draft / place).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, draft / place)
@@ -80,16 +100,30 @@ def fold_calibrator(
             raise InputError(f"The logits of {name} do not come straight from its last layer.")
 
 
+def _leave_trace(classifier: Any, calibrator: Calibrator, name: str) -> list[str]:
+    """Enter the calibrator in the config, and return the methods of all that are folded in."""
+    values = json.dumps({key: one.tolist() for key, one in sorted(calibrator.parameters.items())})
+    trace = {"method": calibrator.method, "sha256": hashlib.sha256(values.encode()).hexdigest()}
+    earlier = getattr(classifier.config, "folded_calibrators", [])
+    if trace in earlier:
+        raise InputError(f"{name} holds this calibrator already, and would apply it twice.")
+    classifier.config.folded_calibrators = [*earlier, trace]
+    return [one["method"] for one in classifier.config.folded_calibrators]
+
+
 def _order(classifier: Any, calibrator: Calibrator, classes: Sequence[str] | None) -> list[int]:
     """Where the calibrator's classes stand among the outputs. Numbered outputs take their names."""
     own, fitted = models.class_order(classifier), calibrator.classes
     if len(own) != len(fitted):
-        cure = " Fit a temperature or a vector on all three scores, as `predict` writes them."
+        fix = " Fit a temperature or a vector on all three scores, as `predict` writes them."
         raise InputError(
             f"The calibrator has {len(fitted)} classes, and the model {len(own)}."
-            + (cure if as_nli(fitted) and len(fitted) == 2 and len(own) == 3 else "")
+            + (fix if as_nli(fitted) and len(fitted) == 2 and len(own) == 3 else "")
         )
-    names, has_one_logit = checkpoint_classes(own, classes), classifier.config.num_labels == 1
+    names, has_one_logit = (
+        models.checkpoint_classes(own, classes),
+        classifier.config.num_labels == 1,
+    )
     if classes is not None and matching_columns(names, fitted) is None:
         raise InputError(f"{option('classes')} must list each of {quoted(', '.join(fitted))} once.")
     if has_one_logit and classes is None:

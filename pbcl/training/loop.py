@@ -1,8 +1,8 @@
 """Training one stage: the step, then the loop around it."""
 
+from collections.abc import Generator
 from math import inf
 from pathlib import Path
-from typing import Any, Protocol
 
 import pandas as pd
 import torch
@@ -11,18 +11,10 @@ from pbcl.classes import CLASSES, TWO_CLASSES
 from pbcl.training.arm_losses import arm_loss, margin_strength, reported_parts, two_way_logits
 from pbcl.training.batches import Batch, Batches, Stage
 from pbcl.training.devices import autocast, backward, choose_precision, seed_dropout
-from pbcl.training.fast import CapturedStep, taking_turns
+from pbcl.training.fast import CapturedStep
+from pbcl.training.frozen import Head
+from pbcl.training.network import WholeModel
 from pbcl.training.progress import Progress, uninterrupted
-
-
-class Network(Protocol):
-    """What is trained: a `WholeModel`, or its head alone (`frozen.Head`)."""
-
-    device: torch.device
-    classes: list[str]
-    weights: dict[str, torch.nn.Parameter]
-
-    def logits(self, rows: Any) -> torch.Tensor: ...
 
 
 class Step:
@@ -33,7 +25,7 @@ class Step:
 
     def __init__(
         self,
-        network: Network,
+        network: WholeModel | Head,
         loss: torch.nn.Module,
         clip: float | None = 1.0,
         precision: torch.dtype | None = None,
@@ -67,20 +59,23 @@ class Step:
 
 
 def train(
-    network: Network,
+    network: WholeModel | Head,
     pairs: pd.DataFrame,
     stage: Stage,
     checkpoints: Path,
     precision: torch.dtype | None = None,
     capture: bool = False,
-) -> pd.DataFrame:
-    """Train and return the log. Its `attrs["captured"]` says whether CUDA graphs were in use."""
+) -> Generator[None, None, pd.DataFrame]:
+    """Train, yielding after each step so that stages can take turns, and return the log.
+
+    Its `attrs["captured"]` says whether CUDA graphs were in use.
+    """
     loss = arm_loss(stage.arm)
     strength = margin_strength(loss, stage.batch_size)
     batches = Batches(pairs, stage, network.classes, strength, network.device)
     step = Step(network, loss, stage.arm.clip, precision, batches.two_way)
     graphs = CapturedStep(step, stage.batch_size) if capture else None
-    update = taking_turns(graphs or step)
+    update = graphs or step
 
     with Progress(step, stage, len(batches), checkpoints) as progress:  # resumes, logs and saves
         for index in range(progress.done, len(batches)):
@@ -88,6 +83,7 @@ def train(
             seed_dropout(network.device, *stage.key(index))
             with uninterrupted():
                 progress.record(update(batches[index], rate), rate)
+            yield
     log = pd.DataFrame(progress.log)
     log.attrs["captured"] = graphs is not None and graphs.is_replaying
     return log

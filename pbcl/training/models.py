@@ -12,9 +12,9 @@ import torch
 from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 from transformers.utils import cached_file, logging
 
-from pbcl.classes import CLASSES, nli_checkpoint_classes, nli_order, numbered
+from pbcl.classes import CLASSES, TWO_CLASSES, as_nli, matching_columns, nli_order, numbered
 from pbcl.data.hub import TINY, model_available, on_hub, why_unreachable
-from pbcl.errors import InputError, Unreachable, first_line, notice, quoted
+from pbcl.errors import InputError, Unreachable, first_line, notice, option, quoted
 from pbcl.training.tiny import tiny_model, tiny_tokenizer
 
 ADAPTER = "adapter_config.json"
@@ -83,6 +83,40 @@ def class_order(model: Any) -> list[str]:
     return ["0", "1"] if numbered(names) else [f"not_{names[0]}", names[0]]
 
 
+def checkpoint_classes(own: Sequence[str], classes: Sequence[str] | None) -> list[str]:
+    """A checkpoint's classes in the order of its outputs: its `own`, or the user's for them."""
+    if classes is None:
+        return list(own)
+    given, in_order = list(map(str, classes)), list(range(len(own)))
+    if not len(own) == len(given) == len(set(given)):
+        raise InputError(
+            f"{option('classes')} must name each of the model's {len(own)} classes once."
+        )
+    if not numbered(own) and matching_columns(given, own) not in (None, in_order):
+        raise InputError(
+            f"{option('classes')} contradicts the model's own order, {quoted(', '.join(own))}."
+        )
+    return given
+
+
+def nli_checkpoint_classes(
+    model: str, own: Sequence[str], classes: Sequence[str] | None
+) -> tuple[str, ...]:
+    """The same for a checkpoint that has to be one for NLI."""
+    if len(own) not in (2, 3):
+        raise InputError(f"{model} has {len(own)} classes; an NLI model has 2 or 3.")
+    order = as_nli(own if classes is None else classes)
+    if order is None or len(order) != len(own):
+        expected = CLASSES if len(own) == 3 else TWO_CLASSES
+        raise InputError(
+            f"{model} calls its classes {quoted(', '.join(own))}. Give their order with "
+            f"{option('classes')}, naming each of {', '.join(expected)} once."
+        )
+    if as_nli(own) not in (None, order):
+        raise InputError(f"{option('classes')} contradicts the names in {model}: {', '.join(own)}.")
+    return order
+
+
 def with_two_classes(logits: torch.Tensor) -> torch.Tensor:
     return logits if logits.shape[1] > 1 else torch.cat([torch.zeros_like(logits), logits], dim=1)
 
@@ -121,9 +155,7 @@ def _classifier(name: str, **options: Any) -> tuple[Any, set[str]]:
 
 
 def _contiguous(model: Any) -> Any:
-    """ELECTRA's weights come transposed. safetensors refuses such, and on Apple's GPU torch 2.8
-    updates them wrongly.
-    """
+    """Fix ELECTRA's transposed weights, which cannot be saved and train wrongly on Apple's GPU."""
     for weight in model.parameters():
         weight.data = weight.data.contiguous()
     return model
@@ -149,8 +181,8 @@ def _merged_adapter(name: str, adapter: dict[str, Any]) -> tuple[Any, set[str]]:
         merged = PeftModel.from_pretrained(model, name, torch_device="cpu").merge_and_unload()
     except Exception as error:  # not every kind of adapter can be merged
         # peft refuses every adapter beside an old torchao, such as Colab's.
-        cure = " pbcl does not need it: run `pip uninstall torchao`, and restart Python."
-        cause = first_line(error) + (cure if "torchao" in str(error) else "")
+        fix = " pbcl does not need it: run `pip uninstall torchao`, and restart Python."
+        cause = first_line(error) + (fix if "torchao" in str(error) else "")
         raise InputError(f"Cannot merge the adapter {name}: {cause}") from error
     return merged.requires_grad_(), missing - own.keys()
 

@@ -65,7 +65,7 @@ class Progress:
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         self.bar.close()
-        if kind is KeyboardInterrupt and self.done:
+        if kind in (KeyboardInterrupt, GeneratorExit) and self.done:
             self._save()
             notice(f"Saved {self.name}, after step {self.done:,}.")
 
@@ -79,17 +79,17 @@ class Progress:
         self.bar.update()
 
     def _log(self) -> None:
-        figures = torch.stack(self.unlogged).cpu().double()  # the only wait for the device
+        figures = torch.stack(self.unlogged).cpu().double()  # this waits for the device
         self.unlogged = []
         means = dict(zip(FIGURES, figures.mean(dim=0).tolist(), strict=True))
         if not figures.isfinite().all():
-            cure = (
+            fix = (
                 f"Lower {option('learning_rate')}"
                 if self.stage.arm.loss is None
                 else "Check your loss"
             )
             raise InputError(
-                f"The loss or its gradient was NaN or infinite by step {self.done:,}. {cure}."
+                f"The loss or its gradient was NaN or infinite by step {self.done:,}. {fix}."
             )
         times = {"step": self.done, "seconds": time.monotonic() - self.started}
         self.log.append({**times, "learning_rate": self.rate, **means})

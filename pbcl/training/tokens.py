@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 CHUNK_ROWS = 5_000  # the tokenizer's own output takes kilobytes a row
-WINDOW_SLACK = 8  # tokens; a word that a window's edge cuts may fall into more pieces
 
 
 @dataclass
@@ -71,20 +70,3 @@ def tokenize(tokenizer: Any, texts: Sequence[Iterable[str]], limit: int) -> Toke
         pad_id=tokenizer.pad_token_id or 0,  # without one, rows are never padded
         pad_left=tokenizer.padding_side == "left",
     )
-
-
-def windows(tokenizer: Any, premise: str, beside: str, limit: int) -> list[str]:
-    """Pieces of a long premise that overlap by half, each leaving room for the text `beside` it."""
-    if not tokenizer.is_fast:  # it cannot say where in the text a token stands
-        return [premise]
-    options = {"add_special_tokens": False, "return_offsets_mapping": True, "verbose": False}
-    spans, others = tokenizer([premise, beside], **options)["offset_mapping"]
-    room = limit - len(others) - tokenizer.num_special_tokens_to_add(pair=True) - WINDOW_SLACK
-    # NLI models learn on short premises, and overlook a fact in one that fills their limit.
-    narrow = limit // 5
-    width = max(narrow, min(2 * len(others), room))
-    if len(spans) <= width:
-        return [premise]
-    last_start = len(spans) - width
-    starts = [*range(0, last_start, width // 2), last_start]
-    return [premise[spans[start][0] : spans[start + width - 1][1]] for start in starts]

@@ -16,7 +16,7 @@ from transformers.trainer_utils import get_last_checkpoint
 
 from pbcl.bundling import bundle, checked_paired_share
 from pbcl.classes import CLASSES, as_nli, matching_columns, numbered
-from pbcl.errors import InputError, first_line, notice, option, quoted
+from pbcl.errors import InputError, option, quoted
 from pbcl.loss import BundleLoss, LossParts
 from pbcl.training.arm_losses import (
     is_summed,
@@ -31,9 +31,7 @@ from pbcl.training.sharding import Shard, ShardSampler
 from pbcl.weighting import pair_weights
 
 TOKENIZER_OUTPUTS = {"input_ids", "attention_mask", "token_type_ids"}
-SURELY_ALL_CLASSES = 30  # so many rows of three classes all but never lack one
-
-Reading = Callable[[Tensor], Tensor]  # the model's logits, as the labels' classes
+ENOUGH_FOR_ALL_CLASSES = 30  # so many rows of three classes all but never lack one
 
 
 class BundleTrainer(Trainer):
@@ -68,12 +66,11 @@ class BundleTrainer(Trainer):
         self.bundle_loss = BundleLoss() if bundle_loss is None else bundle_loss
         self._own_classes = [name for _, name in sorted(self.model.config.id2label.items())]
         self._classes = classes or _undeclared_classes(self.train_dataset, self._own_classes)
-        self._reading = _reading(self._classes, self._own_classes) if self._classes else None
+        self._to_classes = _class_map(self._classes, self._own_classes) if self._classes else None
         self.model_accepts_loss_kwargs = False  # so Trainer always averages accumulation steps
         self._epochs = _EpochSetter()
         self.add_callback(self._epochs)
         self._unlogged: list[Tensor] = []
-        self._has_told_of_updates = False
         self._learned: LearnedLoss | None = None
         if isinstance(loss := self.bundle_loss, torch.nn.Module):
             loss.to(self.args.device)
@@ -119,13 +116,6 @@ class BundleTrainer(Trainer):
             process=args.process_index,
             seed=args.seed if args.data_seed is None else args.data_seed,
         )
-        if args.gradient_accumulation_steps > 1 and not self._has_told_of_updates:
-            self._has_told_of_updates = True
-            notice(
-                f"With gradient accumulation an update takes up to {sampler.step_rows:,} rows, so "
-                f"an epoch has {len(sampler.plan):,} updates, not {len(sampler):,}. To make as "
-                "many, divide per_device_train_batch_size by gradient_accumulation_steps."
-            )
         accepted = TOKENIZER_OUTPUTS | set(inspect.signature(self.model.forward).parameters)
         shards = _Shards(self.train_dataset, self.data_collator, accepted, keys, hypotheses, labels)
         shards.with_overlaps = takes_overlaps(self.bundle_loss)
@@ -141,7 +131,7 @@ class BundleTrainer(Trainer):
     def compute_loss(
         self, model: Any, inputs: dict[str, Any], return_outputs: bool = False, **kwargs: Any
     ) -> Any:
-        if "pair_weights" not in inputs and not self._reading:
+        if "pair_weights" not in inputs and not self._to_classes:
             return super().compute_loss(model, inputs, return_outputs, **kwargs)
         inputs = dict(inputs)
         labels = inputs.pop("labels")
@@ -149,8 +139,8 @@ class BundleTrainer(Trainer):
         more = {"overlaps": inputs.pop("overlaps")} if "overlaps" in inputs else {}
         outputs = model(**inputs)
         logits = outputs["logits"].float()
-        if self._reading:
-            outputs["logits"] = logits = self._reading(logits)
+        if self._to_classes:
+            outputs["logits"] = logits = self._to_classes(logits)
         if weights is None:  # an evaluation
             value = functional.cross_entropy(logits, labels)
         else:
@@ -228,13 +218,7 @@ def _bundle_columns(data: Any, classes: int) -> tuple[list[str], list[str], list
     # A Dataset's format or transform may hide the text, and may make the labels.
     is_dataset = hasattr(data, "with_format")
     stored = data.with_format(None) if is_dataset else data
-    try:
-        first = {**stored[0], **data[0]}
-    except ImportError as error:  # as from datasets 4.0 beside torchvision 0.26, in Colab
-        raise InputError(
-            f"datasets cannot format train_dataset ({first_line(error)}). Leave out with_format, "
-            "which a Trainer does not need, or run `pip install --upgrade datasets`."
-        ) from error
+    first = {**stored[0], **data[0]}
     names = ["bundle_id" if "bundle_id" in first else "premise", "hypothesis"]
     names.append("labels" if "labels" in first else "label")
     if missing := [name for name in names if name not in first]:
@@ -279,8 +263,8 @@ def _undeclared_classes(data: Any, own: list[str]) -> list[str] | None:
     return names if columns else None
 
 
-def _reading(classes: Sequence[str], own: list[str]) -> Reading | None:
-    """None if the labels number the classes as the model does."""
+def _class_map(classes: Sequence[str], own: list[str]) -> Callable[[Tensor], Tensor] | None:
+    """What turns the model's logits into those of `classes`, or None if they are so already."""
     of_data, of_model = as_nli(classes) or classes, as_nli(own) or own
     if as_nli(classes) and as_nli(own) and len(classes) < len(own):
         entailment, is_first = of_model.index(CLASSES[0]), of_data[0] == CLASSES[0]
@@ -293,7 +277,12 @@ def _reading(classes: Sequence[str], own: list[str]) -> Reading | None:
 
 
 def _refuse_unnamed_two_way(labels: list[int], own: list[str]) -> None:
-    if len(own) == 3 and as_nli(own) and {*labels} == {0, 1} and len(labels) >= SURELY_ALL_CLASSES:
+    if (
+        len(own) == 3
+        and as_nli(own)
+        and {*labels} == {0, 1}
+        and len(labels) >= ENOUGH_FOR_ALL_CLASSES
+    ):
         raise InputError(
             "train_dataset has only the labels 0 and 1, and the model has three classes. Say what "
             "the numbers mean: give BundleTrainer classes=['entailment', 'not_entailment'], in "

@@ -4,9 +4,8 @@ import numpy as np
 import torch
 
 import pbcl
-from pbcl.training import models
+from pbcl.training import loop, models
 from pbcl.training.batches import Batch
-from pbcl.training.loop import Step
 from pbcl.training.network import WholeModel
 from pbcl.training.tokens import tokenize
 from tests.helpers import DEBERTA, both_texts, small_model
@@ -43,7 +42,7 @@ def batch_of(rows):
 
 def step_on(model, fast=True, **options):
     training = model.training
-    step = Step(WholeModel(model, TOKENS, fast), pbcl.BundleLoss(), **options)
+    step = loop.Step(WholeModel(model, TOKENS, fast), pbcl.BundleLoss(), **options)
     model.train(training)
     return step
 
@@ -54,3 +53,13 @@ def losses(model, wrap=lambda step: step, **options):
     figures = torch.stack([update(batch_of(rows), 1e-3) for rows in BATCHES])
     step.network.finish()
     return figures
+
+
+def trained(*arguments):
+    """The log of a stage that takes turns with no other."""
+    steps = loop.train(*arguments)
+    while True:
+        try:
+            next(steps)
+        except StopIteration as end:
+            return end.value

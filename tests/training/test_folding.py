@@ -214,7 +214,7 @@ def test_an_adapter_is_merged_to_predict_and_to_fold(checkpoint, tmp_path, monke
         pbcl.predict(tmp_path / "adapter", pairs)
 
 
-def test_an_old_torchao_is_named_with_its_cure(checkpoint, tmp_path, monkeypatch):
+def test_an_old_torchao_is_named_with_its_fix(checkpoint, tmp_path, monkeypatch):
     peft = pytest.importorskip("peft")
     model = AutoModelForSequenceClassification.from_pretrained(checkpoint())
     adapted = peft.get_peft_model(model, peft.LoraConfig(target_modules=["query"]))
@@ -250,3 +250,20 @@ def test_a_calibrator_that_saw_fewer_scores_than_the_model_gives_is_refused(chec
     merged = fitted("platt", ["entailment", "not_entailment"])
     with pytest.raises(ValueError, match="a temperature or a vector on all three scores"):
         pbcl.fold_calibrator(merged, checkpoint(), tmp_path / "out")
+
+
+def test_the_copy_has_its_own_card_and_takes_no_calibrator_twice(checkpoint, tmp_path):
+    model, once, twice = checkpoint(), tmp_path / "once", tmp_path / "twice"
+    (model / "README.md").write_text(original := "pipeline('text-classification', 'me/model')")
+    fitted("temperature").save(tmp_path / "c.json")
+    pbcl.fold_calibrator(fitted("temperature"), model, once)
+    with pytest.raises(ValueError, match="holds this calibrator already"):
+        pbcl.fold_calibrator(pbcl.load_calibrator(tmp_path / "c.json"), once, twice)
+    assert not twice.exists()
+    pbcl.fold_calibrator(fitted("vector"), once, twice)
+    for copied, methods in (once, "(temperature)"), (twice, "(temperature, then vector)"):
+        card = (copied / "README.md").read_text()
+        assert methods in card and "me/model" not in card and str(tmp_path) not in card
+        assert (copied / "README.original.md").read_text() == original
+    with pytest.raises(ValueError, match="holds this calibrator already"):
+        pbcl.fold_calibrator(fitted("temperature"), twice, tmp_path / "thrice")

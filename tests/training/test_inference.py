@@ -5,24 +5,20 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 from datasets import Dataset
-from hypothesis import given
-from hypothesis import strategies as st
 from transformers import pipeline
 
 import pbcl
 from pbcl.training import models
-from pbcl.training.inference import telling_windows
-from pbcl.training.tokens import windows
 from tests.helpers import small_model
 
 TOKENIZER = models.load_tokenizer("tiny")
-WORDS = sorted(word for word in TOKENIZER.get_vocab() if word.isalpha())
 REVIEWS = Path(__file__).with_name("reviews.csv")
 ROWS = pd.DataFrame({"Text": ["A dog runs.", "No.", "A man plays a guitar."], "label": [1, 0, 1]})
 
@@ -58,7 +54,7 @@ def test_labels_meet_the_checkpoints_classes_by_name(tmp_path):
         "labels": {1: "positive", 0: "negative"},
     }
     assert pbcl.predict(tmp_path, own, **options).labels.tolist() == [0, 1, 0]
-    with pytest.raises(ValueError, match="needs the columns text.*`columns"):
+    with pytest.raises(ValueError, match="(?s)lacks the columns text.*`columns"):
         pbcl.predict(tmp_path, own)
     with pytest.raises(ValueError, match="row 1: the label 'meh'"):
         pbcl.predict(tmp_path, ROWS.assign(label=["positive", "meh", ""]))
@@ -133,41 +129,23 @@ def test_special_tokens_in_a_text_are_read_as_a_pipeline_reads_them(tmp_path, ki
     np.testing.assert_allclose(found.probabilities, by_pipeline(tmp_path, texts, "abc"), atol=1e-5)
 
 
-def test_a_row_is_told_by_its_most_entailing_window_or_else_its_most_contradicting():
-    order = ["contradiction", "entailment", "neutral"]
-    first = [[0.98, 0.01, 0.01], [0.1, 0.6, 0.3], [0.1, 0.7, 0.2]]
-    second = [[0.1, 0.3, 0.6], [0.8, 0.1, 0.1]]
-    rows = np.array([0, 0, 0, 1, 1])
-    assert telling_windows(np.log(first + second), order, rows).tolist() == [2, 4]
-    two = np.log([[0.1, 0.9], [0.3, 0.7]])
-    assert telling_windows(two, ["entailment", "non-entailment"], rows[:2]).tolist() == [1]
-
-
-@given(st.integers(1, 400), st.integers(1, 30))
-def test_windows_fit_and_hold_every_fact_of_half_their_width(length, other):
-    words, beside = WORDS[:length], " ".join(WORDS[:other])
-    pieces = windows(TOKENIZER, " ".join(words), beside, 64)
-    assert all(len(TOKENIZER(piece, beside)["input_ids"]) <= 64 for piece in pieces)
-    half = len(pieces[0].split()) // 2
-    facts = (" ".join(words[start : start + half]) for start in range(length))
-    assert all(any(fact in piece for piece in pieces) for fact in facts)
-
-
-def test_a_fact_at_the_end_of_a_long_premise_counts(tmp_path):
-    saved(tmp_path, "contradiction", "entailment", "neutral")
-    words = " ".join((WORDS * 3)[:1400])
-    endings = [f"{words} {ending}" for ending in ("a dog runs", "a man sleeps")]
-    rows = {"premise": ["A dog.", *endings, words], "hypothesis": ["A dog runs."] * 3 + [words]}
-    found = pbcl.predict(tmp_path, pd.DataFrame(rows))
-    assert found.extra["cut_short"].tolist() == [False, False, False, True]
-    assert found.extra["windows"].tolist()[:3] == [1, 27, 27]
-    assert found.premises.tolist() == rows["premise"]
-    pieces = windows(TOKENIZER, endings[0], "A dog runs.", 512)
-    assert pieces[-1].endswith("a dog runs")
-    asked = [{"text": piece, "text_pair": "A dog runs."} for piece in pieces]
-    each = by_pipeline(tmp_path, asked, found.classes)
-    expected = each[each[:, 0 if (each.argmax(axis=1) == 0).any() else 2].argmax()]
-    assert found.probabilities[1] == pytest.approx(expected, abs=1e-5)
+def test_run_and_predict_refuse_the_same_long_pairs_before_any_work(tmp_path):
+    saved(model := tmp_path / "model", "contradiction", "entailment", "neutral")
+    hypotheses = ["A dog.", "A man."]  # with the special tokens, 6 of the model's 512
+    fitting, long = (
+        pd.DataFrame({"premise": ["No.", "dog " * n], "hypothesis": hypotheses, "label": "neutral"})
+        for n in (506, 507)
+    )
+    options = {"baseline": model, "arms": [], "rows": 30}
+    run = pbcl.run("smoke", tmp_path / "run", test=fitting, **options)
+    ours = pbcl.predict(model, fitting).logits
+    np.testing.assert_allclose(ours, run.predictions("baseline", "test").logits, atol=1e-6)
+    refusal = r"over the model's 512 tokens \(1\).*'A man.'.*Split each long premise"
+    with pytest.raises(ValueError, match=refusal):
+        pbcl.predict(model, long)
+    with pytest.raises(ValueError, match=refusal):
+        pbcl.run("smoke", tmp_path / "refused", test=long, **options)
+    assert not (tmp_path / "refused").exists()
 
 
 def test_other_columns_stay_with_their_rows_and_long_texts_are_marked(tmp_path):
@@ -212,3 +190,75 @@ def test_two_class_labels_lead_to_a_calibrated_pipeline(tmp_path, monkeypatch, c
     assert after == pytest.approx(ours, abs=1e-5) and np.abs(after - before).max() > 0.01
     applied = pbcl.load_predictions("applied.csv", labelled=False).probabilities[:9, 0]
     assert applied == pytest.approx(ours, abs=1e-5)
+
+
+class Keyword(torch.nn.Module):
+    """Answers with the class whose word a row holds."""
+
+    def __init__(self, model, words):
+        super().__init__()
+        self.config, self.device = model.config, model.device
+        self.ids = torch.tensor(TOKENIZER.convert_tokens_to_ids(words))
+
+    def forward(self, input_ids, **_):
+        return SimpleNamespace(logits=3.0 * (input_ids[..., None] == self.ids).any(dim=1))
+
+
+@pytest.fixture
+def keyword_model(tmp_path, monkeypatch):
+    def make(**word_of_class):
+        model = Keyword(saved(tmp_path / "model", *word_of_class), list(word_of_class.values()))
+        monkeypatch.setattr(models, "load_classifier", lambda name: model)
+        return tmp_path / "model"
+
+    return make
+
+
+NLI_WORDS = {"entailment": "dog", "neutral": "man", "contradiction": "woman"}
+
+
+def numbered_pairs(numbers):
+    """The model is right on 75 of the 90 rows, if its classes have these numbers."""
+    answers = np.arange(90) % 3
+    right = np.where(np.arange(90) < 15, (answers + 1) % 3, answers)
+    hypotheses = [f"A {list(NLI_WORDS.values())[answer]}." for answer in answers]
+    premises = [f"Day {row}." for row in range(90)]
+    labels = np.array(numbers)[right]
+    return pd.DataFrame({"premise": premises, "hypothesis": hypotheses, "label": labels})
+
+
+def test_pairs_in_another_numbering_are_refused_until_it_is_declared(keyword_model, tmp_path):
+    model, pairs = keyword_model(**NLI_WORDS), numbered_pairs([2, 1, 0])
+    options = {"baseline": model, "arms": [], "test": pairs, "evaluate": ["test"]}
+    with pytest.raises(ValueError, match="another order.*`labels"):
+        pbcl.predict(model, pairs)
+    with pytest.raises(ValueError, match="another order.*`labels"):
+        pbcl.run("smoke", tmp_path / "assumed", **options)
+    labels = dict(enumerate(["contradiction", "neutral", "entailment"]))
+    run = pbcl.run("smoke", tmp_path / "declared", labels=labels, **options)
+    for rows in (
+        pbcl.predict(model, pairs, labels=labels),
+        pbcl.predict(model, numbered_pairs([0, 1, 2])),
+        run.predictions("baseline", "test"),
+    ):
+        assert rows.correct.mean() == pytest.approx(75 / 90)
+
+
+def test_labels_that_say_supported_or_not_get_a_blank_form(keyword_model):
+    model, pairs = keyword_model(**NLI_WORDS), numbered_pairs([1, 0, 0])
+    with pytest.raises(ValueError, match="two values.*`labels") as refusal:
+        pbcl.predict(model, pairs)
+    assert "0: 'entailment'" not in str(refusal.value)
+    rows = pbcl.predict(model, pairs, labels={1: "entailment", 0: "not_entailment"})
+    assert rows.correct.mean() == pytest.approx(80 / 90)
+
+
+def test_a_second_text_and_the_numbering_of_texts_are_never_guessed(keyword_model):
+    model, pairs = keyword_model(mismatch="man", match="dog"), numbered_pairs([1, 0, 0])
+    rows = pairs.set_axis(["query", "document", "label"], axis=1)
+    with pytest.raises(ValueError, match="document"):
+        pbcl.predict(model, rows)
+    columns = {"text_pair": "document"}
+    assert pbcl.predict(model, rows, columns=columns).correct.mean() == pytest.approx(80 / 90)
+    with pytest.raises(ValueError, match="another order"):
+        pbcl.predict(model, rows.assign(label=1 - rows["label"]), columns=columns)

@@ -13,7 +13,6 @@ from pbcl.training.arm_losses import arm_loss, margin_strength
 from pbcl.training.batches import Stage, plan_batches
 from pbcl.training.devices import choose_precision
 from pbcl.training.inference import predict_logits
-from pbcl.training.loop import train
 from pbcl.training.network import WholeModel
 from pbcl.training.recipe import Recipe
 from pbcl.training.tokens import tokenize
@@ -29,6 +28,7 @@ from tests.training.steps import (
     model_of,
     plain_logits,
     step_on,
+    trained,
 )
 
 either_path = pytest.mark.parametrize("fast", [False, True], ids=["plain", "fast"])
@@ -101,7 +101,7 @@ def test_two_class_labels_train_the_sum_of_the_other_two_probabilities(tmp_path)
     pairs = PAIRS.assign(label=PAIRS["label"].where(supported, NON_ENTAILMENT))
     entailment = plain_logits(model, list(range(90))).detach().softmax(dim=1)[:, 1].numpy()
     stage = Stage("", pbcl.Arm(batch_size=90), Recipe(), seed=0)
-    log = train(WholeModel(model, TOKENS), pairs, stage, tmp_path)
+    log = trained(WholeModel(model, TOKENS), pairs, stage, tmp_path)
     expected = -np.log(np.where(supported, entailment, 1 - entailment)).mean()
     assert log["cross_entropy"][0] == pytest.approx(expected, rel=1e-5)
 
@@ -140,7 +140,7 @@ def test_the_arm_of_trainers_defaults_trains_as_a_stock_trainer_does(tmp_path):
     theirs, before = copy.deepcopy(ours), ours.classifier.weight.detach().clone()
     stage = Stage("", ARMS["trainer-defaults"], Recipe(), seed=0)
     network = WholeModel(ours, TOKENS)
-    train(network, PAIRS, stage, tmp_path / "ours")
+    trained(network, PAIRS, stage, tmp_path / "ours")
 
     encoded = TOKENIZER(*map(list, both_texts(PAIRS)))
     encoded["label"] = PAIRS["label"].map(network.classes.index).tolist()
@@ -156,8 +156,8 @@ def test_the_arm_of_trainers_defaults_trains_as_a_stock_trainer_does(tmp_path):
     stock._get_train_sampler = lambda *_: SameOrder(rows)
     stock.train()
     assert (theirs.classifier.weight - before).abs().max() > 2e-4
-    trained = [plain_logits(model.eval(), BATCHES[0]) for model in (network.finish(), theirs)]
-    torch.testing.assert_close(*trained, atol=2e-5, rtol=0)
+    logits = [plain_logits(model.eval(), BATCHES[0]) for model in (network.finish(), theirs)]
+    torch.testing.assert_close(*logits, atol=2e-5, rtol=0)
 
 
 def test_rival_losses():
@@ -180,7 +180,7 @@ def test_a_loss_of_ones_own_gets_our_class_order_and_unscaled_overlaps(tmp_path)
         return pbcl.BundleLoss()(logits, labels, weights, margin=overlaps)
 
     stage = Stage("", pbcl.Arm(loss=loss, batch_size=8), Recipe(), seed=0)
-    train(WholeModel(model, TOKENS.subset([0, 1, 2])), pairs, stage, tmp_path)
+    trained(WholeModel(model, TOKENS.subset([0, 1, 2])), pairs, stage, tmp_path)
     logits, labels, weights, overlaps = seen[0]
     rows = labels.argsort()
     before = pbcl.predict(tmp_path / "model", PAIRS.head(3))
@@ -194,7 +194,7 @@ def test_a_checkpoint_of_format_1_resumes(tmp_path, monkeypatch):
     stage = Stage("", pbcl.Arm(), Recipe(learning_rate=1e-3), seed=0)
     monkeypatch.setattr(progress, "CHECKPOINT_SECONDS", 0)
     unbroken = WholeModel(model_of("electra"), TOKENS)
-    train(unbroken, PAIRS, stage, tmp_path / "new")
+    trained(unbroken, PAIRS, stage, tmp_path / "new")
     state, words = torch.load(tmp_path / "new/a.pt"), unbroken.used_words.words
     table, name = (
         model_of("electra").get_input_embeddings().weight.detach(),
@@ -207,7 +207,7 @@ def test_a_checkpoint_of_format_1_resumes(tmp_path, monkeypatch):
     old = {key: state[key] for key in ("model", "moments", "log")} | {"scaler": {}}
     torch.save(old, tmp_path / "old/step-000000001.pt")
     resumed = WholeModel(model_of("electra"), TOKENS)
-    log = train(resumed, PAIRS, stage, tmp_path / "old")
+    log = trained(resumed, PAIRS, stage, tmp_path / "old")
     assert log["seconds"][0] == state["log"][0]["seconds"]
     torch.testing.assert_close(
         *(one.finish().state_dict() for one in (resumed, unbroken)), atol=0, rtol=0

@@ -8,7 +8,6 @@ from transformers import AutoTokenizer, ElectraForPreTraining, pipeline
 import pbcl
 from pbcl.classes import CLASSES
 from pbcl.training import models
-from pbcl.training.inference import nli_predictions
 from tests.helpers import small_model
 
 TOKENIZER = models.load_tokenizer("tiny")
@@ -31,7 +30,7 @@ def test_classes_are_mapped_by_name(tmp_path):
 
 def test_anonymous_classes_need_their_order(tmp_path):
     folder = saved(tmp_path / "a", ["LABEL_0", "LABEL_1", "LABEL_2"])
-    with pytest.raises(ValueError, match="label_0.*`classes"):
+    with pytest.raises(ValueError, match="not one of the classes .label_0"):
         pbcl.predict(folder, PAIRS)
     named = pbcl.predict(saved(tmp_path / "b", BART_ORDER), PAIRS)
     assert np.array_equal(pbcl.predict(folder, PAIRS, classes=BART_ORDER).logits, named.logits)
@@ -45,8 +44,12 @@ def test_electras_own_kind_of_checkpoint(tmp_path):
     source.config.label2id = {"LABEL_0": 0, "LABEL_1": 1}
     source.config.save_pretrained(tmp_path / "model")
     TOKENIZER.save_pretrained(tmp_path / "model")
-    torch.save(source.state_dict(), tmp_path / "model" / "pytorch_model.bin")
+    transposed = {
+        k: v.T.contiguous().T if v.ndim == 2 else v for k, v in source.state_dict().items()
+    }
+    torch.save(transposed, tmp_path / "model" / "pytorch_model.bin")
     model = models.new_classifier(str(tmp_path / "model"), 0)
+    assert all(weight.is_contiguous() for weight in model.parameters())
     torch.testing.assert_close(model.electra.state_dict(), source.electra.state_dict())
     run = pbcl.run("smoke", tmp_path / "run", model=tmp_path / "model", rows=60)
     assert run.arms == ["baseline", "control", "contrastive"]
@@ -84,11 +87,20 @@ def test_a_fourth_epoch_from_ones_own_checkpoint_loads_in_a_pipeline(tmp_path):
     assert answer["score"] == pytest.approx(run.predictions("control", "test").confidence[0], 1e-4)
 
 
-def test_hans_takes_the_arg_max_before_merging():
-    pairs = PAIRS.head(2).assign(label=["entailment", "non-entailment"])
-    logits = np.log([[0.4, 0.3, 0.3]] * 2)
-    assert nli_predictions(logits, CLASSES, pairs, "", True).correct.tolist() == [True, False]
-    assert nli_predictions(logits, CLASSES, pairs, "").probabilities[0] == pytest.approx([0.4, 0.6])
+def test_run_and_predict_take_the_arg_max_on_hans_and_the_sum_elsewhere(tmp_path, monkeypatch):
+    model = small_model("bert", len(TOKENIZER))
+    model.classifier.weight.data.zero_()
+    model.classifier.bias.data = torch.tensor([0.4, 0.3, 0.3]).log()
+    models.save_classifier(model, TOKENIZER, folder := tmp_path / "model")
+    pairs = PAIRS.assign(label=["entailment", "non-entailment"] * 6, heuristic="h", subcase="s")
+    pairs.to_json(tmp_path / "hans-validation.jsonl.gz", orient="records", lines=True)
+    pairs.to_csv(tmp_path / "mine.csv", index=False)
+    monkeypatch.setenv("PBCL_DATA", str(tmp_path))
+    sets = {"hans": "hans-validation", "mine": tmp_path / "mine.csv"}
+    run = pbcl.run("smoke", tmp_path / "run", baseline=folder, arms=[], evaluate=sets)
+    for split, entailment in {"hans": 4 / 7, "mine": 0.4}.items():
+        for rows in run.predictions("baseline", split), pbcl.predict(folder, sets[split]):
+            assert rows.probabilities[:, 0] == pytest.approx([entailment] * 12)
 
 
 @pytest.mark.parametrize("pad_id", [None, 0, 7])

@@ -2,7 +2,6 @@ import re
 import socket
 import subprocess
 import sys
-from unittest.mock import Mock
 
 import pytest
 import torch
@@ -169,13 +168,6 @@ def test_unnamed_labels_of_two_classes_are_refused_on_a_model_of_three(tmp_path)
         trainer(tmp_path, classes=["cat", "dog"])
 
 
-def test_a_format_that_datasets_cannot_make_names_the_cure(tmp_path, monkeypatch):
-    failure = Mock(side_effect=ImportError("cannot import name 'VideoReader'"))
-    monkeypatch.setattr("datasets.formatting.torch_formatter.TorchFormatter._tensorize", failure)
-    with pytest.raises(ValueError, match="VideoReader.*Leave out with_format"):
-        trained(tmp_path, train_dataset=data().with_format("torch"))
-
-
 def test_a_losss_parameters_are_trained_however_a_step_is_split_or_resumed(tmp_path):
     whole = trained(tmp_path, 32, 1, LearnedMargin(), save_strategy="steps", save_steps=4)
     resumed = trainer(tmp_path, 32, 1, LearnedMargin())
@@ -185,13 +177,6 @@ def test_a_losss_parameters_are_trained_however_a_step_is_split_or_resumed(tmp_p
         assert other.bundle_loss.margin.item() == pytest.approx(
             whole.bundle_loss.margin.item(), abs=1e-5
         )
-
-
-def test_accumulation_says_once_how_many_updates_are_left(tmp_path, capsys):
-    trained(tmp_path, 32, 1)
-    assert "accumulation" not in capsys.readouterr().err
-    trained(tmp_path, 8, 4).get_train_dataloader()
-    assert capsys.readouterr().err.count("an epoch has 3 updates, not 12") == 1
 
 
 @pytest.mark.parametrize(("name", "greater_is_better"), [("ece_loss", None), ("ece", False)])
@@ -205,3 +190,20 @@ def test_compute_metrics_picks_the_best_checkpoint(tmp_path, name, greater_is_be
     output = one.predict(data())
     assert len(set(logged)) == 3 and pbcl.score(output)["ece"] == pytest.approx(min(logged))
     assert {"test_accuracy", "test_nll", "test_overconfidence"} <= output.metrics.keys()
+
+
+@pytest.mark.parametrize(("rows", "accumulation"), [(64, 1), (16, 4)])
+def test_a_loss_that_asks_for_overlaps_gets_them_unscaled(tmp_path, rows, accumulation):
+    def adaptive(logits, labels, weights, overlaps):
+        return pbcl.BundleLoss()(logits, labels, weights, margin=2 * overlaps)
+
+    pairs, model = data().select(range(25)), trainer(tmp_path).model
+    texts, labels = (list(pairs["premise"]), list(pairs["hypothesis"])), list(pairs["label"])
+    logits = model(**TOKENIZER(*texts, padding=True, return_tensors="pt")).logits
+    overlaps = torch.tensor([[pbcl.overlap(a, b) for b in texts[1]] for a in texts[1]])
+    adaptive(
+        logits, torch.tensor(labels), pbcl.pair_weights(*texts, labels) / 2, overlaps
+    ).backward()
+    expected = {name: p.detach() - 0.005 * p.grad for name, p in model.named_parameters()}
+    options = {"train_dataset": pairs, "max_steps": 1}
+    assert_same(expected, trained(tmp_path, rows, accumulation, adaptive, **options))

@@ -1,19 +1,19 @@
 """Capture, streams and float16 on a real GPU."""
 
-from functools import partial
-from unittest.mock import patch
+from itertools import islice
 
 import pytest
 import torch
 
 import pbcl
 from pbcl.study.arms import ARMS
-from pbcl.training import fast, loop, models, progress
+from pbcl.training import fast, loop, models
 from pbcl.training.batches import Batches, Stage
 from pbcl.training.network import WholeModel
 from pbcl.training.recipe import Recipe
 from pbcl.training.tokens import tokenize
 from tests.helpers import both_texts, small_model
+from tests.training.steps import trained
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 DEVICE = torch.device("cuda", 0)
@@ -29,7 +29,7 @@ def fresh(dropout=0.0):
 
 
 def margins(folder, capture, dropout=0.0):
-    log = loop.train(*fresh(dropout), STAGE, folder, torch.float32, capture)
+    log = trained(*fresh(dropout), STAGE, folder, torch.float32, capture)
     assert log.attrs["captured"] == capture
     return log["margin"].tolist()
 
@@ -38,9 +38,10 @@ def test_captured_and_eager_runs_agree_also_side_by_side(tmp_path, capsys):
     logs = []
 
     def job(capture):
-        logs.append(margins(tmp_path, capture))
+        log = yield from loop.train(*fresh(), STAGE, tmp_path, torch.float32, capture)
+        logs.append(log["margin"].tolist())
 
-    fast.run_jobs([partial(job, capture) for capture in (False, True, True)], 3, DEVICE)
+    fast.run_jobs([job(capture) for capture in (False, True, True)], 3, DEVICE)
     assert "runs eagerly" not in capsys.readouterr().err
     assert logs[1] == pytest.approx(logs[0], rel=0.01)
     assert logs[2] == pytest.approx(logs[0], rel=0.01)
@@ -48,13 +49,9 @@ def test_captured_and_eager_runs_agree_also_side_by_side(tmp_path, capsys):
 
 @pytest.mark.parametrize("capture", [False, True])
 def test_a_resumed_run_draws_the_dropout_of_an_unbroken_one(tmp_path, capture):
-    def stopping(self, *arguments, record=progress.Progress.record):
-        record(self, *arguments)
-        if self.done == 15:
-            raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt), patch.object(progress.Progress, "record", stopping):
-        margins(tmp_path / "broken", capture, dropout=0.1)
+    steps = loop.train(*fresh(0.1), STAGE, tmp_path / "broken", torch.float32, capture)
+    list(islice(steps, 15))
+    steps.close()
     resumed, whole = (margins(tmp_path / name, capture, 0.1) for name in ("broken", "whole"))
     assert resumed == pytest.approx(whole, rel=0.01)
     assert whole != pytest.approx(margins(tmp_path / "still", capture), rel=0.01)

@@ -1,5 +1,3 @@
-from functools import partial
-
 import numpy as np
 import pytest
 import torch
@@ -63,18 +61,21 @@ def test_jobs_take_turns_and_a_failure_stops_the_others():
     order = []
 
     def job(name, steps):
-        update = fast.taking_turns(order.append)
-        for _ in range(steps):
-            update(name)
+        try:
+            for _ in range(steps):
+                yield order.append(name)
+        except GeneratorExit:
+            order.append(f" {name} closed")
+            raise
         if name == "x":
             raise ValueError(name)
 
-    fast.run_jobs([partial(job, *one) for one in [("a", 1), ("b", 4), ("c", 2)]], 2, CPU)
-    assert "".join(order) == "abbbcbc"
+    fast.run_jobs([job("a", 1), job("b", 4), job("c", 2)], 2, CPU)
+    assert "".join(order) == "abbcbcb"
     order.clear()
     with pytest.raises(ValueError, match="x"):
-        fast.run_jobs([partial(job, *one) for one in [("x", 1), ("y", 9), ("z", 1)]], 2, CPU)
-    assert "".join(order) == "xy"
+        fast.run_jobs([job("x", 1), job("y", 9), job("z", 1)], 2, CPU)
+    assert "".join(order) == "xy y closed"
 
 
 def test_cheap_dropout_has_the_right_rate_scale_and_no_pattern():
