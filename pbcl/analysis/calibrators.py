@@ -30,6 +30,7 @@ from pbcl.temperature import UselessFit, fit_temperature, refuse_blind_sharpenin
 
 FORMAT = 2  # the first had no floor
 HARM = 1e-3  # a rise in NLL that is more than the fits' own caution explains
+CHECKED_ROWS, MANY_ERRORS = 20_000, 100  # such a sample shows whether a fit does harm
 CLASS_BLIND = ("none", "temperature")
 
 
@@ -215,6 +216,8 @@ def useful_fit(rows: Predictions, method: str) -> Calibrator:
         temperature = np.array(fit_temperature(rows))
         return Calibrator(method, _all_classes(rows), {"temperature": temperature})
     calibrator = fitted(rows, method)
+    if rows.weights is None and (~rows.correct).sum() > MANY_ERRORS * len(rows) / CHECKED_ROWS:
+        rows = rows[np.random.default_rng(0).permutation(len(rows))[:CHECKED_ROWS]]
     after = calibrator(rows)
     refuse_blind_sharpening(rows, after)
     if (new := _nll(after)) > (old := _nll(rows)) + HARM:

@@ -16,7 +16,7 @@ class Candidates:
     def __init__(
         self, scores: np.ndarray, wrong: np.ndarray, counts: np.ndarray, group: np.ndarray
     ) -> None:
-        order = np.argsort(-scores, kind="stable")
+        order = np.argsort(-scores)
         order = order[counts[order] > 0]
         self.scores, wrong, counts = scores[order], wrong[order], counts[order]
         # Tied rows are answered together, so a threshold can only lie where the score drops.
@@ -82,9 +82,10 @@ def design_effects(wrong: np.ndarray, group: np.ndarray, counts: np.ndarray) -> 
     premises, divided by the binomial's. A few errors cannot show that rows fail apart, so both
     get one more premise that fails whole: with no errors, a premise counts as one row.
     """
+    if np.bincount(group).max() == 1 and counts.min() == 1:
+        return np.ones(len(group))
     added = pd.DataFrame({"errors": counts * wrong, "rows": counts})
-    is_alone = np.bincount(group).max() == 1
-    after = added if is_alone else added.groupby(group).cumsum()  # a premise's totals so far
+    after = added.groupby(group).cumsum()  # the totals of each row's premise, up to that row
     before = after - added
 
     def sum_over_premises(a: str, b: str) -> np.ndarray:

@@ -74,7 +74,7 @@ def _formatted(value: float, form: str) -> str:
 
 def _shipped(rule: Rule, rows: Predictions, slices: Slices) -> dict[str, Any]:
     """What a rule does to these rows, with the interval of its risk if enough are answered."""
-    effects = _effects(rule, rows, slices)
+    effects = _described(rule, rule.probabilities(rows)) | _effects(rule, rows, slices)
     answered, right, _ = _decisions(rule, rows)
     with suppress(InputError):
         kept = rows[answered]
@@ -88,23 +88,35 @@ def _shipped(rule: Rule, rows: Predictions, slices: Slices) -> dict[str, Any]:
 
 def _offers(rows: Predictions, slices: Slices) -> dict[str, Any]:
     """The best calibrator, and the guarantees that these rows back for any answer and by class."""
-    facts: dict[str, Any] = {"compared": None, "offers": {}, "refusal": ""}
+    facts: dict[str, Any] = {"compared": None, "offers": {}, "granted": [], "refusal": ""}
     with suppress(InputError):
         facts["compared"] = compare_calibrators(rows)
     has_few_classes = len(rows.classes) <= MOST_CLASSES and not rows.confidence_only
+    scores = rows.probabilities
     try:
         for name in [None, *rows.classes] if has_few_classes else [None]:
-            facts["offers"][name] = {risk: _offer(rows, risk, name, slices) for risk in RISKS}
+            offers = facts["offers"][name] = {one: _offer(rows, one, name, scores) for one in RISKS}
+            strictest = next((one for one in offers.values() if "rule" in one), None)
+            if strictest:
+                facts["granted"].append(strictest | _effects(strictest["rule"], rows, slices))
     except InputError as refusal:
         facts["refusal"] = str(refusal)
     return facts
 
 
-def _offer(rows: Predictions, risk: float, name: str | None, slices: Slices) -> dict[str, Any]:
+def _offer(rows: Predictions, risk: float, name: str | None, scores: np.ndarray) -> dict[str, Any]:
     try:
-        return _effects(fit_threshold(rows, risk, for_class=name), rows, slices)
+        return _described(fit_threshold(rows, risk, for_class=name), scores)
     except NoGuarantee as refusal:
         return {"lowest_risk": refusal.lowest_risk}
+
+
+def _described(rule: Rule, scores: np.ndarray) -> dict[str, Any]:
+    thresholds = {
+        name: own["threshold"] is not None and _shortest(own["threshold"], scores)
+        for name, own in rule.get("slices", {None: rule}).items()
+    }
+    return {"rule": rule, "thresholds": thresholds}
 
 
 def _effects(rule: Rule, rows: Predictions, slices: Slices) -> dict[str, Any]:
@@ -112,13 +124,7 @@ def _effects(rule: Rule, rows: Predictions, slices: Slices) -> dict[str, Any]:
         answered, right, good = _decisions(rule, part)
         return outcome(answered, ~right, part) | {"lost": outcome(good, ~answered, part)["risk"]}
 
-    scores = rule.probabilities(rows)
-    thresholds = {
-        name: own["threshold"] is not None and _shortest(own["threshold"], scores)
-        for name, own in rule.get("slices", {None: rule}).items()
-    }
-    in_slices = {name: on(own) for name, own in slices.items()}
-    return {"rule": rule, "thresholds": thresholds, "whole": on(rows), "slices": in_slices}
+    return {"whole": on(rows), "slices": {name: on(own) for name, own in slices.items()}}
 
 
 def _decisions(rule: Rule, rows: Predictions) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
