@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -52,19 +51,15 @@ def search_temperature(rows: Predictions) -> tuple[float, str]:
             f"Rows whose label has probability 0 {_which(at_zero)} make NLL infinite at every "
             "temperature. `fit_calibrator` fits a temperature together with a floor for the zeros."
         )
-    if rows.three_way is None:
-        return best_temperature(rows.logits, rows.labels, rows.weights)
-    return best_temperature(rows.three_way, rows.labels, rows.weights, merged=True)
+    return best_temperature(rows.scores, rows.labels, rows.weights, rows.three_way is not None)
 
 
 def best_temperature(
-    logits: Any, labels: Any = None, weights: np.ndarray | None = None, merged: bool = False
+    logits: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None, merged: bool = False
 ) -> tuple[float, str]:
     """The same for arrays. If `merged`, the label 1 stands for the last two of three columns."""
     from scipy.optimize import brentq  # it loads slowly, and scoring does not need it
 
-    if labels is None:
-        return best_temperature(*logits)
     logits = logits.astype(np.float64)
     if merged:
         of_label = np.where(labels[:, None] == [0, 1, 1], logits, -np.inf)
@@ -105,50 +100,6 @@ def refuse_blind_sharpening(before: Predictions, after: Predictions) -> None:
     hardly_any = errors < min(FEWEST_ERRORS, NEARLY_NONE * len(before))
     if errors == 0 or (hardly_any and after.confidence.mean() > before.confidence.mean()):
         raise UselessFit(ALL_RIGHT)
-
-
-# Until the calibrators have their own.
-def row_shares(model: Predictions) -> np.ndarray:
-    """Each row's share of a mean over rows."""
-    weights = np.ones(len(model)) if model.weights is None else model.weights
-    return weights / weights.sum()
-
-
-def row_counts(model: Predictions) -> np.ndarray:
-    """How many rows each is worth in a fit, whatever the weights' unit.
-
-    The lightest counts as one, unless it is far lighter than the rest.
-    """
-    share = row_shares(model)
-    return share / max(share[share > 0].min(), share.mean() / 10)
-
-
-class FitRows(NamedTuple):
-    """What a calibrator learns from. A masked logit is -inf."""
-
-    logits: np.ndarray
-    labels: np.ndarray
-    counts: np.ndarray
-    # Two-class labels on three scores: the label 1 stands for the last two columns together.
-    merged: bool = False
-
-    @classmethod
-    def of(cls, rows: Predictions, three_way: bool = True) -> "FitRows":
-        merged = three_way and rows.three_way is not None
-        logits = np.asarray(rows.three_way if merged else rows.logits, dtype=np.float64)
-        return cls(logits, rows.labels, row_counts(rows), merged)
-
-    def label_of_column(self) -> np.ndarray:
-        return np.array([0, 1, 1]) if self.merged else np.arange(self.logits.shape[1])
-
-    def is_label(self) -> np.ndarray:
-        """[classes, rows]: whether the class is the row's label, or a part of it."""
-        return self.label_of_column()[:, None] == self.labels
-
-
-def all_scores(rows: Predictions) -> np.ndarray:
-    """The logits as the model gave them, before any classes were merged."""
-    return rows.logits if rows.three_way is None else rows.three_way
 
 
 def _mean_logit(logits: np.ndarray) -> Callable[[float], np.ndarray]:

@@ -74,12 +74,6 @@ def effective_count(shares: np.ndarray) -> float:
     return float(shares.sum() ** 2 / (shares @ shares))
 
 
-def effective_groups(share: np.ndarray, group: np.ndarray) -> float:
-    """Until its callers use `independent_groups`."""
-    rows = Predictions(np.zeros((len(group), 2)), None, weights=share, groups=group)
-    return effective_count(np.bincount(independent_groups(rows), share))
-
-
 def standard_error(values: np.ndarray, share: np.ndarray, group: np.ndarray) -> float:
     """That of the mean of `values`, where only the groups are independent."""
     return float(np.linalg.norm(np.bincount(group, share * (values - share @ values))))

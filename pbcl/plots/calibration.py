@@ -10,12 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import PercentFormatter
 
 from pbcl.analysis.intervals import clopper_pearson
 from pbcl.analysis.slices import bin_mass
 from pbcl.plots import style
-from pbcl.plots.style import INK, MARKERS, PERCENT, as_label, new_figure, palette, source_of
+from pbcl.plots.style import INK, MARKERS, as_label, new_figure, palette, percent, source_of
 
 FEW_ROWS = 10
 MOST_PANELS_ACROSS = 4
@@ -64,7 +63,7 @@ def plot_reliability(table: pd.DataFrame) -> Figure:
         top.set(xlim=(start, 1.01), ylim=(0, 1.02))
         bottom.set_xlabel("Confidence")
         bottom.tick_params(labelbottom=True)
-        bottom.yaxis.set_major_formatter(PERCENT)
+        bottom.yaxis.set_major_formatter(percent)
     for axis, label in zip(axes[:, 0], cycle(["Accuracy", "Rows"])):
         axis.set_ylabel(label)
     return figure
@@ -81,7 +80,7 @@ def plot_confidence(table: pd.DataFrame) -> Figure:
         shares = means[name].mean().unstack().loc[table["range"].unique(), list(colours)]
         shares.plot.barh(ax=axis, color=colours, width=0.8, legend=False, ylabel="Confidence")
         axis.set(xlabel=f"Share of all {name}", ylim=(len(shares) - 0.5, -0.5))
-        axis.xaxis.set_major_formatter(PERCENT)
+        axis.xaxis.set_major_formatter(percent)
         axis.grid(axis="x")
     style.legend_above(figure, {as_label(arm): Patch(color=one) for arm, one in colours.items()})
     return figure
@@ -104,8 +103,8 @@ def plot_abstention(table: pd.DataFrame, threshold: float | None = None) -> Figu
             axis.plot(*points[arm], marker, color=look["color"], ms=10, mfc="none", mew=2)
     axis.set(xlabel="Coverage: rows answered", ylabel="Risk: errors among them")
     axis.set(xlim=(0, 1.04), ylim=(0, None))
-    axis.xaxis.set_major_formatter(PERCENT)
-    axis.yaxis.set_major_formatter(PercentFormatter(1))
+    axis.xaxis.set_major_formatter(percent)
+    axis.yaxis.set_major_formatter(percent)
     if threshold is not None:
         _risk_bars(axes[0, 0], points, threshold, limit=axis.get_ylim()[1])
     style.legend_above(figure, handles)
@@ -126,7 +125,7 @@ def _risk_bars(axis: Axes, points: dict[str, pd.Series], threshold: float, limit
     axis.set(xlim=(0, limit), ylim=(len(points) - 0.6, -0.7), yticks=[])
     axis.set_xlabel(f"Risk\n{limit_line}" if 1 - threshold <= limit else "Risk\n")
     axis.locator_params(axis="x", nbins=4)
-    axis.xaxis.set_major_formatter(PercentFormatter(1))
+    axis.xaxis.set_major_formatter(percent)
 
 
 def draw_bins(axis: Axes, bins: pd.DataFrame, colour: str, marker: str) -> Line2D:

@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from pbcl.plots.style import PERCENT, as_label, legend_above, new_figure, palette, source_of
+from pbcl.plots.style import as_label, legend_above, new_figure, palette, percent, source_of
 from pbcl.support.wording import name_of
 
 
@@ -27,6 +27,6 @@ def plot_categories(table: pd.DataFrame) -> Figure:
     axis.set(xlabel="Error rate within the category", ylabel="Category", xlim=(0, None))
     axis.set(yticks=range(len(names)), yticklabels=names, ylim=(len(names) - 0.5, -0.5))
     axis.grid(axis="y", visible=False)
-    axis.xaxis.set_major_formatter(PERCENT)
+    axis.xaxis.set_major_formatter(percent)
     legend_above(figure, {as_label(arm): Patch(color=colour) for arm, colour in colours.items()})
     return figure

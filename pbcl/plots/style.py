@@ -39,7 +39,6 @@ DASHES = ((4, 2), (1, 1.5), (6, 2, 1, 2), (2, 3), (8, 3))
 # By default a line is drawn half its width too long at each end.
 INTERVAL_BAR: dict[str, Any] = {"linewidth": 5, "alpha": 0.35, "solid_capstyle": "butt"}
 MARKERS = "osD^vPX"
-PERCENT = "{x:.0%}"  # the format of an axis
 
 
 class Picture(Figure):
@@ -104,6 +103,11 @@ def new_figure(
         axis.set_axisbelow(True)
         axis.tick_params(labelsize=9, color=INK)
     return figure, axes
+
+
+def percent(share: float, _: object) -> str:
+    """The label of a tick."""
+    return f"{round(100 * share, 6):g}%"
 
 
 def as_label(name: object) -> str:

@@ -8,8 +8,8 @@ from scipy.stats import binomtest
 
 import pbcl
 from pbcl.plots.style import COLOURS, palette
-from pbcl.teaching.phone import for_phone
 from tests.helpers import marked
+from tools.phone import for_phone
 
 
 def test_empty_bins_are_not_drawn_and_nearly_empty_ones_are_off_the_line():
@@ -160,6 +160,11 @@ def test_any_name_is_drawn_as_text_and_all_text_fits_a_phone(table):
         box = text.get_window_extent()
         assert box.x0 >= -1 and box.x1 <= phone.bbox.x1 + 1, text
         assert text.get_fontsize() / 72 * 340 / phone.get_figwidth() >= 10, text  # px
+
+
+def test_a_tick_at_half_a_percent_is_not_rounded():
+    figure = pbcl.plot_categories(categories(["a", "b"]).assign(error_rate=[0.02, 0.18]))
+    assert {"2.5%", "5%", "17.5%"} <= set(words(figure))
 
 
 def test_colours_follow_names_and_differ_within_a_figure():
