@@ -15,12 +15,12 @@ FAR_GAP, FAR_FACTOR = 0.05, 2
 MOST_FITTED = 50_000  # rows; more would hardly move a temperature
 
 
-def finding(intervals: pd.DataFrame, rows: Predictions) -> str:
+def finding(intervals: pd.DataFrame, rows: Predictions, class_means: np.ndarray) -> str:
     """Whether the model is miscalibrated, by the table of `score_intervals`."""
     ece, mce, over = (intervals.loc[name] for name in ("ece", "mce", "overconfidence"))
     how, side = ("sure", "above") if over["value"] > 0 else ("unsure", "below")
     gap = f"too {how}: its confidence is {abs(over['value']) * 100:.1f} points {side} its accuracy"
-    chance, faults = f"chance gives on {len(rows):,} rows", [far_off_class(rows)]
+    chance, faults = f"chance gives on {len(rows):,} rows", [far_off_class(rows, class_means)]
     if intervals.loc["nll", "value"] == np.inf:
         count = sum(found.sum() for found in impossible_labels(rows))
         faults.append(f"It rules out the label of {count:,} of the rows, so its NLL is infinite.")
@@ -37,9 +37,9 @@ def finding(intervals: pd.DataFrame, rows: Predictions) -> str:
     return " ".join(filter(None, [overall, *faults]))
 
 
-def far_off_class(rows: Predictions) -> str:
+def far_off_class(rows: Predictions, means: np.ndarray | None = None) -> str:
     """A sentence on a class that is far off even after the best temperature, or ""."""
-    if rows.confidence_only or not (before := _far_off(rows)):
+    if rows.confidence_only or not (before := _far_off(rows, means)):
         return ""
     usable = np.flatnonzero(~np.logical_or(*impossible_labels(rows)) & (row_shares(rows) > 0))
     sample = np.random.default_rng(0).choice(usable, min(len(usable), MOST_FITTED), replace=False)
@@ -57,19 +57,25 @@ def far_off_class(rows: Predictions) -> str:
     )
 
 
-def _far_off(rows: Predictions) -> dict[int, tuple[float, float]]:
+def _far_off(
+    rows: Predictions, expected: np.ndarray | None = None
+) -> dict[int, tuple[float, float]]:
     """The mean probability and the share of each class in which they differ, clearly and widely."""
-    total = len(rows) if rows.weights is None else rows.weights.sum()
-    expected = np.sum([one.probabilities @ one.weights for one in blocks(rows)], axis=0) / total
-    seen = np.bincount(rows.labels, rows.weights, len(rows.classes)) / total
+    share = row_shares(rows)
+    expected = _by_class(rows) @ share if expected is None else expected
+    seen = np.bincount(rows.labels, share, len(rows.classes))
     gap, lower = abs(expected - seen), np.minimum(expected, seen)
     if not len(wide := np.flatnonzero((gap >= FAR_GAP) | (lower + gap >= FAR_FACTOR * lower))):
         return {}
-    share, p = row_shares(rows), np.hstack([block.probabilities for block in blocks(rows)])
-    group, z = row_groups(rows), ndtri(1 - 0.005 / len(p))  # 99% for all classes at once
+    p, group = _by_class(rows), row_groups(rows)
+    z = ndtri(1 - 0.005 / len(p))  # 99% for all classes at once
 
     def noise(k: int) -> float:
         if_calibrated = np.sqrt(share**2 @ (p[k] * (1 - p[k])))
         return max(standard_error(p[k] - (rows.labels == k), share, group), if_calibrated)
 
     return {k: (expected[k], seen[k]) for k in wide.tolist() if gap[k] > z * noise(k)}
+
+
+def _by_class(rows: Predictions) -> np.ndarray:
+    return np.hstack([block.probabilities for block in blocks(rows)])

@@ -32,7 +32,7 @@ def numbered_texts(texts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def independent_groups(*models: Predictions) -> np.ndarray:
     """The same as `row_groups`, but it refuses groups that are too few for an interval."""
     group = row_groups(*models)
-    count, effective = group.max() + 1, effective_count(np.bincount(group, row_shares(models[0])))
+    count, effective = group.max() + 1, effective_count(group_sums(row_shares(models[0]), group))
     if round(effective) >= FEWEST_GROUPS:
         return group
     found = f"{count:,} {'rows' if count == len(group) else 'premises or groups'}"
@@ -74,9 +74,14 @@ def effective_count(shares: np.ndarray) -> float:
     return float(shares.sum() ** 2 / (shares @ shares))
 
 
+def group_sums(values: np.ndarray, group: np.ndarray) -> np.ndarray:
+    is_each_alone = group[-1] == len(group) - 1
+    return values if is_each_alone else np.bincount(group, values)
+
+
 def standard_error(values: np.ndarray, share: np.ndarray, group: np.ndarray) -> float:
     """That of the mean of `values`, where only the groups are independent."""
-    return float(np.linalg.norm(np.bincount(group, share * (values - share @ values))))
+    return float(np.linalg.norm(group_sums((values - share @ values) * share, group)))
 
 
 def student_factor(groups: float, level: float = 0.95) -> float:

@@ -8,7 +8,7 @@ from scipy.special import betaincinv, gammaincinv, ndtr, ndtri
 
 from pbcl.analysis import grouping
 from pbcl.analysis.findings import finding
-from pbcl.analysis.grouping import effective_count, standard_error, student_factor
+from pbcl.analysis.grouping import effective_count, group_sums, standard_error, student_factor
 from pbcl.metrics import ROW_METRICS, Bins, blocks
 from pbcl.predictions import Predictions, as_predictions
 
@@ -44,7 +44,8 @@ def score_intervals(
     nll, _, highest = rows["nll"]
     cause = HAS_ZEROS if sample.has_zeros else TOO_FEW_ERRORS
     note = f"NLL has no upper bound: {cause}." if nll < highest == np.inf else ""
-    table.attrs = {"source": model.source, "finding": finding(table, model), "note": note}
+    words = finding(table, model, sample.class_means)
+    table.attrs = {"source": model.source, "finding": words, "note": note}
     return table.rename_axis("metric")
 
 
@@ -79,19 +80,22 @@ class Sample:
         self.correct, self.bin = np.empty(len(model), bool), np.empty(len(model), np.intp)
         self.excess, self.if_calibrated = np.empty(len(model)), np.zeros(bins)
         self.losses = {name: np.empty(len(model)) for name in ROW_METRICS}
+        self.class_means = np.zeros(len(model.classes))
         for block in blocks(model):
             part, p = slice(start, start := start + len(block.correct)), block.confidence
             self.correct[part], self.excess[part] = block.correct, p - block.correct
             self.bin[part] = binned.numbers(p)
+            self.class_means += block.probabilities @ share[part]
             np.add.at(self.if_calibrated, self.bin[part], share[part] ** 2 * p * (1 - p))
             for name, metric in ROW_METRICS.items():
                 self.losses[name][part] = metric(block)
         self.share, self.group, self.gaps = share, group, self._bin_gaps(share, group, bins)
-        self.has_zeros = np.any((model.logits == -np.inf) & ~model.masked)
-        self.groups = effective_count(np.bincount(group, share))
+        self.has_zeros = model.logits.min() == -np.inf and -np.inf in model.logits[~model.masked]
+        self.groups = effective_count(group_sums(share, group))
         self.one_more = max(1 / self.groups, share.max())  # a usual group, or the heaviest row
         self.errors = effective_errors(self.correct, share, group)
         self.accuracy_noise = standard_error(self.correct, share, group)
+        self.excess_noise = standard_error(self.excess, share, group)
 
     def accuracy(self, level: float = 0.95) -> Interval:
         """Clopper and Pearson's interval, at these rows' effective sample size."""
@@ -105,7 +109,7 @@ class Sample:
 
     def overconfidence(self, level: float = 0.95) -> Interval:
         """A count of errors is skewed, so this leans as the interval of accuracy does."""
-        over, half = self._mean_gap(self.excess, level)
+        over, half = float(self.gaps.gap.sum()), self._half_width(self.excess_noise, level)
         accuracy, lowest, highest = self.accuracy(level)
         if_symmetric = student_factor(self.groups, level) * self.accuracy_noise
         below = half + (highest - accuracy - if_symmetric)
@@ -113,7 +117,10 @@ class Sample:
         return over, over - max(below, 0), over + max(above, 0)
 
     def ece(self) -> Interval:
-        ece, half = self._mean_gap(np.sign(self.gaps.gap)[self.bin] * self.excess)
+        noise = standard_error(
+            np.sign(self.gaps.gap)[self.bin] * self.excess, self.share, self.group
+        )
+        ece, half = float(abs(self.gaps.gap).sum()), self._half_width(noise)
         # ECE is never below the size of the overconfidence, which has no bias. That is a second
         # chance to be wrong, so it gets a 98% interval.
         _, least, most = self.overconfidence(0.98)
@@ -135,16 +142,15 @@ class Sample:
         low = _gamma_quantile(mean, noise, 0.025)
         if worst is None and (self.errors < FEW_ERRORS or self.has_zeros):
             return mean, low, np.inf
-        costliest = np.bincount(self.group, self.share * loss).max()
+        costliest = group_sums(self.share * loss, self.group).max()
         unseen = self.one_more * worst if worst else max(costliest, self.share.max() * loss.max())
         high = _gamma_quantile(mean + unseen, np.hypot(noise, unseen), 0.975)
         return mean, low, min(high, worst or np.inf)
 
-    def _mean_gap(self, gaps: np.ndarray, level: float = 0.95) -> tuple[float, float]:
-        """A mean gap and its half-width, which is at least that of a calibrated model."""
-        seen = student_factor(self.groups, level) * standard_error(gaps, self.share, self.group)
+    def _half_width(self, noise: float, level: float = 0.95) -> float:
+        """That of a mean gap with this standard error, and at least a calibrated model's."""
         if_calibrated = ndtri((1 + level) / 2) * np.sqrt(self.if_calibrated.sum())
-        return float(self.share @ gaps), max(seen, if_calibrated)
+        return max(student_factor(self.groups, level) * noise, if_calibrated)
 
     def _bin_gaps(self, share: np.ndarray, group: np.ndarray, bins: int) -> BinGaps:
         number, gaps = self.bin, share * self.excess
@@ -158,7 +164,7 @@ class Sample:
 
 def effective_errors(correct: np.ndarray, share: np.ndarray, group: np.ndarray) -> int:
     """Errors in one group count as one, and errors of unequal weight as fewer."""
-    errors = np.bincount(group, share * ~correct)
+    errors = group_sums(share * ~correct, group)
     return round(effective_count(errors)) if errors.any() else 0
 
 
