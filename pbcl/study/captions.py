@@ -174,9 +174,8 @@ def _changed_rows(manifest: Manifest, arms: Iterable[str]) -> list[str]:
 
 
 def _model(manifest: Manifest) -> str:
-    settings = manifest["settings"]
-    model = "a tiny random ELECTRA" if settings["model"] == TINY else settings["model"]
-    return Path(model).name if settings["model_fingerprint"] else model
+    model = manifest["settings"]["model"]
+    return "a tiny random ELECTRA" if model == TINY else Path(model).name
 
 
 def _rows(manifest: Manifest, split: str) -> str:

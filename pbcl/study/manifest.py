@@ -111,11 +111,3 @@ def is_same_arm(old: dict[str, Any], new: dict[str, Any]) -> bool:
 
 def _rows(manifest: Manifest, split: str) -> str:
     return "{rows:,} rows of {source}".format(**manifest["data"][split])
-
-
-def code_fingerprint() -> str:  # until teaching/ has moved to TRAINING_VERSION
-    return str(TRAINING_VERSION)
-
-
-def code_of(manifest: Manifest) -> str:
-    return str(manifest["training_version"])

@@ -89,8 +89,10 @@ class Subject:
         machines = {"{device} ({system}, {precision})".format(**one["hardware"]) for one in stages}
         versions = {" ".join(library) for one in stages for library in one["versions"].items()}
         baseline = "that model as it came" if settings["fine_tuned"] else FIRST_STAGE
+        on_hub = "" if settings["model_fingerprint"] else settings["model"]
+        owner = "".join(on_hub.rpartition("/")[:2])  # captions leave it out
         sentences = [
-            f"The model is {self.changes.attrs['source']}",
+            f"The model is {owner}{self.changes.attrs['source']}",
             "Training uses AdamW without weight decay, a peak learning rate of {learning_rate:g} "
             "with {warmup:.0%} linear warm-up and linear decay, batches of {batch_size} rows, and "
             "at most {max_length} tokens a row".format(**settings),

@@ -21,11 +21,15 @@ ACCURACY_TOLERANCE = 0.005
 SIDE_STUDY = "recorded-published"  # it has the arm for the weights, which the main study lacks
 NOT_RECORDED, NOTHING_TO_REDUCE = "Not recorded.", "The control has none"  # until teaching/ moves
 UNTESTED = "not tested"
+HEADINGS = {"paper": "The paper", "here": "This run", "seeds": "Seeds", "interval": "95% interval"}
+HEADINGS |= {"size": "Paper's size", "finding": "Finding"}
 KEY = (
     "The paper's size is its change as a share of its own control's value, times our control's: "
     "its ECE falls by 45%, so we ask for 45% of ours. For accuracy it is the paper's change in "
-    "points. Errors above 0.99 is the share of a model's wrong answers that it gives with a "
-    "confidence above 0.99, and likewise for 0.95. Percentages change in points."
+    "points. An arrow goes from control to contrastive, but from contrastive-flat for the weights "
+    "and from other-premises for the bundles. Errors above 0.99 is the share of a model's wrong "
+    "answers with a confidence above 0.99, and likewise for 0.95. "
+    "Percentages change in points."
 )
 
 
@@ -97,7 +101,8 @@ def verdict(run: Run | str | Path = "recorded", split: str | None = None) -> pd.
     the `papers_effect`, which is scaled to this run's control. `finding` puts the two in words, and
     `outcome` is `"holds"`, `"holds in part"`, `"does not hold"` or `"open"`. Both are false if the
     run cannot test the claim, and `finding` then says why. For an open claim, `seeds_needed` is how
-    many in all would decide it if the estimate stayed, or infinite if no count will do.
+    many in all would decide it if the estimate stayed, or infinite if no count will do. `paper`,
+    `here`, `interval` and `size` have the figures as text, with percentages changing in points.
 
     The claims about SNLI are judged on `split`: by default test, or validation if the arms were
     scored only there. The main study has no arm for the weights, so their claim rests on a side
@@ -143,7 +148,11 @@ def _judged(claim: Claim, run: Run, split: str, changes: pd.DataFrame) -> dict[s
         lines = [-ACCURACY_TOLERANCE] if claim is ACCURACY_IS_KEPT else [0, effect]
         finding += _advice(needed := seeds_to_decide(row, lines))
     answers = {"papers_effect": effect, "real": real, "size_ruled_out": ruled_out}
-    return {**row, **answers, "seeds_needed": needed, "outcome": outcome, "finding": finding}
+    is_share = claim.metric in (*SHARES, *paper.ERRORS[7])
+    before, after, _, ends = comparison_cells(row, is_share)
+    words = {"here": NONE if isnan(row["a"]) else f"{before} → {after}", "interval": ends}
+    words |= {"size": change(effect, is_share), "outcome": outcome, "finding": finding}
+    return {**row, **answers, "seeds_needed": needed, **words}
 
 
 def _obstacle(claim: Claim, run: Run, split: str, row: pd.Series) -> str:
@@ -209,20 +218,8 @@ def _advice(seeds: float) -> str:
 
 
 def readable(verdicts: pd.DataFrame) -> pd.DataFrame:
-    rows = {}
-    for row in verdicts.to_dict("records"):
-        is_share = row["metric"] in SHARES or row["metric"] in paper.ERRORS[7]
-        before, after, _, ends = comparison_cells(row, is_share)
-        rival = "" if row["against"] == "control" else f", against {row['against']}"
-        rows[row["claim"] + rival + (f" (in {row['study']})" if row["study"] else "")] = {
-            "The paper": row["paper"],
-            "This run": NONE if isnan(row["a"]) else f"{before} → {after}",
-            "Seeds": NONE if isnan(row["seeds"]) else f"{row['seeds']:.0f}",
-            "95% interval": ends,
-            "Paper's size": change(row["papers_effect"], is_share),
-            "Finding": row["finding"],
-        }
-    table = pd.DataFrame.from_dict(rows, orient="index")
+    table = verdicts.set_index("claim").rename_axis(None)[list(HEADINGS)].rename(columns=HEADINGS)
+    table["Seeds"] = table["Seeds"].map("{:.0f}".format).replace("nan", NONE)
     parts = [verdicts.attrs["source"], captions.interval(verdicts["seeds"].max()), KEY]
     if differing := verdicts.attrs.get("differs_in"):
         parts.insert(1, f"From control to contrastive, what differs is {differing}")

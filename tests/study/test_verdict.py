@@ -117,7 +117,7 @@ def test_only_the_main_study_borrows_the_weights_claim(smoke):
     assert verdicts.iloc[-2]["difference"] == side.loc["ece", "difference"]
     assert verdicts["study"].tolist() == [""] * 12 + ["the last-stage study", ""]
     table = readable(verdicts)
-    assert table.index[-2].endswith("against contrastive-flat (in the last-stage study)")
+    assert "from contrastive-flat for the weights" in table.attrs["source"]
     assert table["Seeds"].iloc[-2] == "3" and "nli-deberta-v3-xsmall" in table.attrs["source"]
 
 
