@@ -52,7 +52,6 @@ class StageRunner:
         device: str | None,
         jobs: int,
         capture: bool,
-        *_: bool,
     ) -> None:
         self.folder, self.settings = folder, folder.manifest["settings"]
         self.arms, self.splits, self.jobs = arms, splits, jobs

@@ -14,7 +14,7 @@ import torch
 from pbcl.analysis.calibration_methods import METHODS, can_fold
 from pbcl.analysis.calibrators import Calibrator
 from pbcl.arrays import log_softmax
-from pbcl.classes import as_nli, calibrator_columns, matching_columns, numbered
+from pbcl.classes import as_nli, matching_columns, numbered
 from pbcl.data.hub import model_folder
 from pbcl.errors import InputError, notice, option, quoted
 from pbcl.predictions import OUTCOMES
@@ -74,6 +74,11 @@ def fold_calibrator(
             "logits, so no last layer can hold it. Fold a temperature or a vector, or apply this "
             "one to the model's output."
         )
+    if calibrator.floor:
+        raise InputError(
+            "This calibrator adds a floor to probabilities of 0, which is not linear in the "
+            "logits. Fit one on the model's logits, as `predict` writes them."
+        )
     source, folder = user_path(model), user_path(out)
     name = str(source if source.is_dir() else model)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
@@ -130,7 +135,7 @@ def _order(classifier: Any, calibrator: Calibrator, classes: Sequence[str] | Non
         return matching_columns(fitted, own) or [0, 1]  # it scores the second class
     if classes is not None and numbered(own) and not has_one_logit:
         models.name_classes(classifier, names)
-    return calibrator_columns(fitted, names, any_order=calibrator.method == "temperature")
+    return calibrator.columns_in(names)
 
 
 def _linear_map(calibrator: Calibrator, columns: list[int]) -> tuple[np.ndarray, np.ndarray]:

@@ -267,3 +267,10 @@ def test_the_copy_has_its_own_card_and_takes_no_calibrator_twice(checkpoint, tmp
         assert (copied / "README.original.md").read_text() == original
     with pytest.raises(ValueError, match="holds this calibrator already"):
         pbcl.fold_calibrator(fitted("temperature"), twice, tmp_path / "thrice")
+
+
+def test_a_calibrator_with_a_floor_is_refused(checkpoint, tmp_path):
+    rows = random_predictions(0, 1000, sharpness=2)
+    rounded = pbcl.Predictions.from_probabilities(rows.probabilities.round(2), rows.labels, CLASSES)
+    with pytest.raises(ValueError, match="adds a floor"):
+        pbcl.fold_calibrator(pbcl.fit_calibrator(rounded), checkpoint(), tmp_path / "out")

@@ -31,7 +31,7 @@ def speed_up(model: Model) -> Model:
     """
     for module in model.modules():  # the classifier may be inside an adapter's wrapper
         if can_pack(module) and not hasattr(module, "plain_class"):
-            module.__class__ = _packing_class(type(module))
+            module.__class__ = _packing_class(type(module))  # type: ignore[arg-type]
     return model
 
 
