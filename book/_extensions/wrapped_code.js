@@ -1,6 +1,7 @@
 // On a phone code wraps: between words or after a bracket, and with the rest of a line under its indent.
 addEventListener("DOMContentLoaded", () => {
   const allowBreaks = (code) => {
+    const needsMoreThanSpaces = /\S{24}/.test(code.textContent);
     const walker = document.createTreeWalker(code, NodeFilter.SHOW_TEXT);
     const texts = [];
     while (walker.nextNode()) texts.push(walker.currentNode);
@@ -8,7 +9,7 @@ addEventListener("DOMContentLoaded", () => {
       const pieces = text.data.split(/([\w-]*\w-[\w-]+|--?\w[\w-]*|[([{,=/]|(?<!\d)\.(?!\d))/);
       text.replaceWith(
         ...pieces.flatMap((piece, index) => {
-          if (index % 2 === 0) return piece || [];
+          if (index % 2 === 0 || (piece.length === 1 && !needsMoreThanSpaces)) return piece || [];
           if (piece === ".") return [document.createElement("wbr"), piece];
           if (piece.length === 1) return [piece, document.createElement("wbr")];
           return Object.assign(document.createElement("span"), { className: "hyphened", textContent: piece });

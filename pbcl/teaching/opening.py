@@ -36,8 +36,8 @@ def reachable(name: str) -> str:
         load_pairs, "snli-validation" if name == "snli" else name
     ):
         say(
-            f"**{name} could not be reached, so the bundled sample stands in.** It is "
-            "model-written and model-labelled, and the text may not fit its results."
+            f"**The data set {name} could not be reached, so the bundled sample stands in.** "
+            "It is model-written and model-labelled, and the text may not fit its results."
         )
         return DATA_STAND_INS[name]
     if name == FLAN and not model_available(name):
