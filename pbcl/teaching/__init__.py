@@ -19,4 +19,4 @@ from pbcl.teaching.output import diagram, figure, say, shell, slider, table
 from pbcl.teaching.published import PublishedScores
 from pbcl.teaching.runtime import set_up
 from pbcl.teaching.sizes import replication_profile
-from pbcl.teaching.summaries import changes, finding, how_sure, over_seeds, verdicts
+from pbcl.teaching.summaries import finding, how_sure, over_seeds

@@ -9,19 +9,10 @@ from pbcl.errors import InputError
 from pbcl.predictions import Predictions
 from pbcl.study.arms import SCALED
 from pbcl.study.run import Run
-from pbcl.study.tables import readable_comparison
-from pbcl.study.verdict import NOT_RECORDED, NOTHING_TO_REDUCE, readable, verdict
 from pbcl.support.wording import SHARES, change, interval, level, name_of
-from pbcl.teaching.output import say, table
+from pbcl.teaching.output import say
 
 UNCLEAR = "not clearly different"
-# Each outcome of a claim, and how its findings begin.
-OUTCOMES = {
-    "Confirmed, at least in direction": ("Kept", "Real, and"),
-    "Ruled out as reported": ("No clear effect", "Real, but", "Over half"),
-    "Open": ("Open",),
-    "Not testable here": (NOT_RECORDED, NOTHING_TO_REDUCE),
-}
 
 
 def how_sure(predictions: Predictions) -> str:
@@ -66,20 +57,6 @@ def finding(
     )
 
 
-def changes(compared: pd.DataFrame, a: str, b: str, source: str = "") -> None:
-    """Show rows of `Run.compare` or `compare`."""
-    shown = readable_comparison(compared, a, b)
-    if "seed_low" in compared:
-        shown["By seed"] = [_over_seeds(row, key in SHARES) for key, row in compared.iterrows()]
-    source = source or compared.attrs["source"].removeprefix(f"A: {a}. B: {b}. ")
-    source += ". Percentages change in points."
-    table(shown, source=source)
-
-
-def _over_seeds(row: pd.Series, share: bool) -> str:
-    return f"from {change(row['seed_low'], share)} to {change(row['seed_high'], share)}"
-
-
 def over_seeds(
     run: Run, split: str, arms: Sequence[str], metrics: Sequence[str] = ("accuracy", "ece", "nll")
 ) -> pd.DataFrame:
@@ -101,16 +78,3 @@ def over_seeds(
     spread = ". Means over seeds; ± is their standard deviation." if len(run.seeds) > 1 else ""
     summary.attrs["source"] = scores.attrs["source"] + spread
     return summary
-
-
-def verdicts(run: Run, split: str = "validation") -> None:
-    """The table of claims, and a summary in which each claim counts once."""
-    judged = verdict(run, split)
-    table(readable(judged))
-    outcomes = judged["finding"].map(_outcome).value_counts()
-    counts = [f"{one}: **{outcomes[one]}**." for one in OUTCOMES if one in outcomes]
-    say(f"There are {len(judged)} claims. {' '.join(counts)}")
-
-
-def _outcome(finding: str) -> str:
-    return next(outcome for outcome, starts in OUTCOMES.items() if finding.startswith(starts))
