@@ -140,7 +140,9 @@ def _refusal(
             f"{', which could be luck' if rates[near] <= risk else ''}."
         )
     if effective < 0.9 * len(rows):
-        cause += f" The effective sample size is {effective:,}. {tied_rows(rows)}".rstrip()
+        cause += f" The effective sample size is {effective:,}."
+    if effective < len(rows) / 3:
+        cause = f"{cause} {tied_rows(rows)}".rstrip()
     higher = [one for one in OFFERED_RISKS if one > risk]
     first = bisect_left(higher, True, key=lambda one: candidates.laxest(one, alpha) is not None)
     if first == len(higher):
