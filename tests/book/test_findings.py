@@ -1,4 +1,4 @@
-"""Each finding that the prose of chapters 6 to 9 states, held against the recorded studies."""
+"""Each finding that the prose of chapters 6 to 8 states, held against the recorded studies."""
 
 import os
 from functools import cache
@@ -6,22 +6,20 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy.special import expit
 
 import pbcl
 from pbcl.classes import CLASSES
 from pbcl.teaching.summaries import UNCLEAR, direction
-from tests.analysis.planning import seeds_for_power
-from tests.book.chapters import executed, holding
+from tests.book.chapters import executed, holding, run_all
 
 MAIN, LAST_STAGE, CLIPPING = "recorded", "recorded-published", "recorded-clipping"
 READINGS, SECOND = "recorded-frozen", "recorded-frozen-2"
-WITH_THE_LOSS = [MAIN, LAST_STAGE, READINGS, SECOND]
 PAIR, REMEDIES = ["control", "contrastive"], ["contrastive", "control+T"]
 ANLI = ["anli-r1", "anli-r2", "anli-r3"]
 OTHER_SETS = [*ANLI, "chaosnli", "contrast", "mnli", "hans"]
+NAMES = {"ARM": "contrastive", "SPLIT": "test"}
 PAPERS_GAIN = 0.030
 study = cache(pbcl.load_run)
 
@@ -38,18 +36,13 @@ def change(name, a, b, metric="ece", split="test"):
     return study(name).compare(a, b, split).loc[metric]
 
 
-@cache
-def verdicts(name):
-    return pbcl.verdict(study(name), "test").set_index("claim")
-
-
 def test_6_the_temperature_by_hand_is_the_packages(real_data):
     page = executed(holding(6, "minimize_scalar"), main=study(MAIN))
     assert page.best == pytest.approx(pbcl.fit_temperature(page.held_out), abs=1e-3)
 
 
 def test_6_the_visible_rule_is_the_one_behind_every_finding():
-    judge = executed(holding(6, "def judge"), main=study(MAIN)).judge
+    judge = executed(holding(6, "def judge"), main=study(MAIN), **NAMES).judge
     for low, high in [(-2, -1), (-1, 0), (-1, 1), (0, 1), (1, 2)]:
         assert judge({"low": low, "high": high}) == direction({"low": low, "high": high})
 
@@ -58,21 +51,15 @@ def test_6_both_remedies_come_nearer_to_the_diagonal():
     assert max(mean(MAIN, arm) for arm in REMEDIES) < mean(MAIN, "control")
 
 
-def test_6_and_9_the_loss_has_the_lower_ece_and_a_temperature_the_lower_nll():
+def test_6_the_loss_has_the_lower_ece_and_a_temperature_the_lower_nll():
     control, loss, scaled = (mean(MAIN, arm) for arm in ("control", *REMEDIES))
     assert 0 < scaled - loss < (control - scaled) / 2
     for metric, expected in {"ece": "lower", "nll": "higher", "accuracy": "lower"}.items():
         assert direction(change(MAIN, "control+T", "contrastive", metric)) == expected
 
 
-@pytest.mark.parametrize("name", [LAST_STAGE, READINGS, SECOND])
-def test_9_in_no_side_study_does_the_loss_clearly_beat_a_temperature(name):
-    for metric in ("ece", "nll"):
-        assert direction(change(name, "control+T", "contrastive", metric)) != "lower"
-
-
 def test_6_the_remedies_improve_the_forecast_of_the_risk(real_data):
-    risks = pd.DataFrame(executed(holding(6, "def abstaining"), main=study(MAIN)).risks).T
+    risks = run_all("06", until="def abstaining").risks
     misses = (risks["Risk, in fact"] - risks["Risk, as forecast"]).abs()
     assert risks.loc["control", "Risk, in fact"] > 1.5 * risks.loc["control", "Risk, as forecast"]
     assert misses[REMEDIES].max() < misses["control"]
@@ -98,11 +85,11 @@ def test_6_the_reading_decides():
 
 def test_6_and_8_the_authors_reading_does_much_less_than_ours():
     theirs, ours = (change(MAIN, "control", arm) for arm in ("public-code", "contrastive"))
-    assert abs(theirs["difference"]) < -ours["difference"] / 3
+    assert direction(theirs) == UNCLEAR and abs(theirs["difference"]) < -ours["difference"] / 10
 
 
 @pytest.mark.parametrize("ablation", ["contrastive-flat", "other-premises"])
-def test_6_and_9_neither_ablation_breaks_the_loss(ablation):
+def test_6_neither_ablation_breaks_the_loss(ablation):
     assert direction(change(READINGS, "control", ablation)) == "lower"
     assert direction(change(READINGS, ablation, "contrastive")) == UNCLEAR
 
@@ -121,7 +108,7 @@ def test_6_a_wider_margin_makes_the_model_surer():
     assert excess == sorted(excess)
 
 
-def test_6_and_9_the_loss_overshoots_on_the_second_checkpoint():
+def test_6_the_loss_overshoots_on_the_second_checkpoint():
     for arm in ("baseline", "control"):
         assert mean(SECOND, arm, "overconfidence") < mean(READINGS, arm, "overconfidence")
     assert (seeds(SECOND, "contrastive", "overconfidence") < 0).all()
@@ -138,7 +125,7 @@ def test_7_confidence_falls_except_on_hans_and_accuracy_falls_further(arm):
     assert mean(MAIN, arm, "accuracy", "hans") == pytest.approx(0.5, abs=0.02)
 
 
-def test_7_and_9_on_anli_every_arm_guesses_and_claims_to_be_right():
+def test_7_on_anli_every_arm_guesses_and_claims_to_be_right():
     for arm, split in product(["control", *REMEDIES], ANLI):
         assert mean(MAIN, arm, "accuracy", split) < 0.345
         assert mean(MAIN, arm, "confidence", split) > 0.5
@@ -168,7 +155,7 @@ def test_7_both_arms_fall_for_all_three_heuristics():
     assert (accuracy["entailment"] > 0.75).all() and (accuracy["non-entailment"] < 0.3).all()
 
 
-def test_7_doubt_everywhere_is_not_human_doubt():
+def test_7_less_confidence_everywhere_is_not_human_disagreement():
     votes = study(MAIN).table("votes").groupby("arm").mean(True)
     gaps = (votes["confidence"] - votes["human_majority"]).abs()
     assert gaps[REMEDIES].max() < gaps["control"]
@@ -202,6 +189,14 @@ def test_8_the_toys_numbers():
     given = [(0.3, 1), (0.3, 8), (0.02, 8), (0.01, 32, 0.99)]
     assert [round(at_rest(*one), 3) for one in given] == [0.984, 0.95, 0.99, 0.996]
     assert at_rest(0.02, 8, 0.9) < 0.9
+
+
+def test_8_a_tighter_threshold_does_more_harm_only_on_small_batches():
+    rests = run_all("08", until="ACCURACY, CLIPS =").rests
+    small, large = rests.loc[:"8"], rests.loc["16":]
+    assert (small.diff(axis=1).iloc[:, 1:] > 0).all(axis=None) and 0.95**8 > 0.5 > 0.95**16
+    assert (large - 0.95).abs().max(axis=None) < 0.011
+    assert large.loc["16", "clipped at 0.02"] < large.loc["16", "clipped at 0.05"]
 
 
 def test_8_trainers_threshold_is_tight():
@@ -266,47 +261,38 @@ def test_8_clipping_costs_calibration_in_ordinary_fine_tuning():
     assert direction(change(CLIPPING, f"{on}+T", off)) == "higher"
 
 
-def test_9_the_page_builds_the_packages_interval_and_its_plan(real_data):
-    page = executed(holding(9, "false_alarms", "def seeds_part", "by_count", "def power"))
-    rates = {name: np.mean(raised) for name, raised in page.false_alarms.items()}
-    assert rates["last-stage"] > 0.5 and rates["main"] < rates["last-stage"] / 2
-    ends = page.d - page.half_width, page.d + page.half_width
-    assert ends == pytest.approx((page.nll["low"], page.nll["high"]), abs=0.001)
-    assert page.by_count[page.n]["accuracy"] < page.by_count[1]["accuracy"]
-    assert all(page.by_count[page.n][one] > 0.9 * page.by_count[2][one] for one in ("ece", "nll"))
-    trial = dict(page.nll, seeds=page.n)
-    for effect in (0.05, 0.015):
-        assert page.seeds_for(effect) == pytest.approx(seeds_for_power(trial, -effect), abs=1)
-    assert page.seeds_for(0.005) is None and seeds_for_power(trial, -0.005) == np.inf
+def test_8_the_main_studys_ece_falls_by_a_larger_share_than_the_papers():
+    ece = change(MAIN, *PAIR)
+    assert direction(ece) == "lower" and -ece["difference"] / ece["a"] > PAPERS_GAIN / 0.066
 
 
-def test_9_the_rescaling_by_hand_is_the_verdicts():
-    page = executed(holding(9, "papers_size"), main=study(MAIN))
-    assert page.papers_size == pytest.approx(verdicts(MAIN).loc["ECE falls", "papers_effect"])
+def test_6_the_words_follow_a_students_arm_split_and_threshold(real_data):
+    edits = [('ARM = "contrastive"', 'ARM = "public-code"'), ("THRESHOLD = 0.8", "THRESHOLD = 0.9")]
+    edits.append(('SPLIT = "test"', 'SPLIT = "validation"'))
+    page = run_all("06", *edits, until="forecast, in words").page
+    ece = mean(MAIN, "public-code", "ece", "validation")
+    assert f"ECE on validation is higher for public-code ({ece:.3f}) than for control+T" in page
+    rows = study(MAIN).predictions("control", "validation")
+    coverage = (rows.confidence >= 0.9).mean()
+    assert f"threshold of 0.9, the control's first seed answers {coverage:.1%} of the val" in page
+    assert "contrastive" not in page and "snli-test" not in page
 
 
-def test_8_and_9_the_main_studys_findings():
-    ece = verdicts(MAIN).loc["ECE falls"]
-    assert ece["finding"] == "Real, and larger than reported."
-    accuracy = verdicts(MAIN).loc["Accuracy is kept"]
-    assert accuracy["low"] < -0.005 < accuracy["high"] < 0
-    assert accuracy["finding"].startswith("Open: some is lost, perhaps half a point.")
+def test_7_the_words_follow_a_students_arm_and_rows():
+    edits = ('ARM = "contrastive"', 'ARM = "baseline"'), ("ROWS = 50_000", "ROWS = 300")
+    page = run_all("07", *edits).page
+    assert f"For baseline, ECE is {mean(MAIN, 'baseline'):.3f} on SNLI test" in page
+    assert "The arm is baseline." in " ".join(page.split()) and "on 300 hypotheses" in page
+    assert "contrastive" not in page
 
 
-def test_9_the_side_studies_disagree_about_ece_and_none_has_the_papers_nll():
-    ece = {name: verdicts(name).loc["ECE falls"] for name in WITH_THE_LOSS}
-    assert ece[LAST_STAGE]["finding"] == "Real, and smaller than reported."
-    assert verdicts(LAST_STAGE).loc["Accuracy is kept", "finding"].startswith("Kept")
-    assert ece[READINGS]["finding"] == "Real, and larger than reported."
-    assert ece[SECOND]["difference"] > 0 and ece[SECOND]["size_ruled_out"]
-    for name in WITH_THE_LOSS:
-        nll = verdicts(name).loc["NLL falls"]
-        assert nll["low"] > nll["papers_effect"]
-
-
-def test_9_the_loss_removes_confidence_whatever_the_need():
-    excess = {name: [mean(name, arm, "overconfidence") for arm in PAIR] for name in WITH_THE_LOSS}
-    assert all(after < before for before, after in excess.values())
-    assert excess[LAST_STAGE][1] > excess[LAST_STAGE][0] / 2
-    assert abs(excess[READINGS][1]) < 0.005 and abs(excess[MAIN][1]) < 0.01
-    assert study(LAST_STAGE).table("training", arms=PAIR)["step"].max() == pytest.approx(125, abs=3)
+def test_8_the_words_follow_a_students_toy_and_split():
+    edits = [
+        ("= 0.95, [0.3, 0.05, 0.02]", "= 0.99, [0.01]"),
+        ('SPLIT = "test"', 'SPLIT = "validation"'),
+    ]
+    run = run_all("08", *edits)
+    rest = run.at_rest(0.01, 8, 0.99)
+    assert f"right on 99% of its rows, clipped at 0.01, rests at {rest:.3f} with" in run.page
+    assert "ECE on validation is lower for batch-8-unclipped" in run.page
+    assert not any(old in run.page for old in ("on test", "clipped at 0.3", "Not recorded"))
