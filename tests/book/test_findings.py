@@ -19,7 +19,6 @@ READINGS, SECOND = "recorded-frozen", "recorded-frozen-2"
 PAIR, REMEDIES = ["control", "contrastive"], ["contrastive", "control+T"]
 ANLI = ["anli-r1", "anli-r2", "anli-r3"]
 OTHER_SETS = [*ANLI, "chaosnli", "contrast", "mnli", "hans"]
-NAMES = {"ARM": "contrastive", "SPLIT": "test"}
 PAPERS_GAIN = 0.030
 study = cache(pbcl.load_run)
 
@@ -42,7 +41,7 @@ def test_6_the_temperature_by_hand_is_the_packages(real_data):
 
 
 def test_6_the_visible_rule_is_the_one_behind_every_finding():
-    judge = executed(holding(6, "def judge"), main=study(MAIN), **NAMES).judge
+    judge = executed(holding(6, "def judge"), main=study(MAIN), ARM="contrastive").judge
     for low, high in [(-2, -1), (-1, 0), (-1, 1), (0, 1), (1, 2)]:
         assert judge({"low": low, "high": high}) == direction({"low": low, "high": high})
 
@@ -266,16 +265,14 @@ def test_8_the_main_studys_ece_falls_by_a_larger_share_than_the_papers():
     assert direction(ece) == "lower" and -ece["difference"] / ece["a"] > PAPERS_GAIN / 0.066
 
 
-def test_6_the_words_follow_a_students_arm_split_and_threshold(real_data):
+def test_6_the_words_follow_a_students_arm_and_threshold(real_data):
     edits = [('ARM = "contrastive"', 'ARM = "public-code"'), ("THRESHOLD = 0.8", "THRESHOLD = 0.9")]
-    edits.append(('SPLIT = "test"', 'SPLIT = "validation"'))
     page = run_all("06", *edits, until="forecast, in words").page
-    ece = mean(MAIN, "public-code", "ece", "validation")
-    assert f"ECE on validation is higher for public-code ({ece:.3f}) than for control+T" in page
-    rows = study(MAIN).predictions("control", "validation")
-    coverage = (rows.confidence >= 0.9).mean()
-    assert f"threshold of 0.9, the control's first seed answers {coverage:.1%} of the val" in page
-    assert "contrastive" not in page and "snli-test" not in page
+    ece = mean(MAIN, "public-code")
+    assert f"ECE on test is higher for public-code ({ece:.3f}) than for control+T" in page
+    coverage = (study(MAIN).predictions("control", "test").confidence >= 0.9).mean()
+    assert f"threshold of 0.9, the control's first seed answers {coverage:.1%}" in page
+    assert "contrastive" not in page
 
 
 def test_7_the_words_follow_a_students_arm_and_rows():
@@ -286,13 +283,8 @@ def test_7_the_words_follow_a_students_arm_and_rows():
     assert "contrastive" not in page
 
 
-def test_8_the_words_follow_a_students_toy_and_split():
-    edits = [
-        ("= 0.95, [0.3, 0.05, 0.02]", "= 0.99, [0.01]"),
-        ('SPLIT = "test"', 'SPLIT = "validation"'),
-    ]
-    run = run_all("08", *edits)
+def test_8_the_words_follow_a_students_toy():
+    run = run_all("08", ("= 0.95, [0.3, 0.05, 0.02]", "= 0.99, [0.01]"))
     rest = run.at_rest(0.01, 8, 0.99)
     assert f"right on 99% of its rows, clipped at 0.01, rests at {rest:.3f} with" in run.page
-    assert "ECE on validation is lower for batch-8-unclipped" in run.page
-    assert not any(old in run.page for old in ("on test", "clipped at 0.3", "Not recorded"))
+    assert not any(old in run.page for old in ("95% of its", "clipped at 0.05", "Not recorded"))
