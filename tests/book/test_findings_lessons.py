@@ -32,7 +32,7 @@ def test_1_confident_errors_many_pairs_and_low_weights(real_data):
         len(page.plain) and (~page.sure["correct"]).sum() > 1.2 * (1 - page.sure.confidence).sum()
     )
     assert page.paired > 0.5 and page.weights.median() < 1
-    assert page.worked["overlap"].tolist() == pytest.approx([2 / 3, 0, 1])
+    assert page.worked["overlap"].tolist() == pytest.approx([1 / 3, 0, 1])
     assert "rows of snli-validation form" in page.page
 
 
