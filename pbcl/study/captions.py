@@ -110,7 +110,7 @@ def differences(manifest: Manifest, a: str, b: str) -> str:
         old, new = (_setting(manifest, arm, name) for arm in trained)
         found += [f"the {SETTINGS[name][0]} ({new} instead of {old})"] if old != new else []
     if a.endswith(SCALED) != b.endswith(SCALED):
-        found.append("a temperature fitted on validation")
+        found.append(f"a temperature for {trained[b.endswith(SCALED)]}, fitted on validation")
     return " and ".join(filter(None, [", ".join(found[:-1]), *found[-1:]])) or "nothing"
 
 

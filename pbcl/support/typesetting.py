@@ -16,6 +16,7 @@ def escaped(text: object, format: str) -> str:
     if format == "latex":
         line = re.sub(r"(?<![\w-])-(?=\d)", "\N{MINUS SIGN}", line)
         line = unicode_to_latex(line, unknown_char_policy="unihex", unknown_char_warning=False)
+        line = re.sub(r"\\ensuremath{(-|\\pm)}", r"$\1$", line)  # as a person would type them
         return re.sub(r"-(?=-)", "-{}", line).replace("|", r"\textbar{}")
     return MARKDOWN.sub(r"\\\g<0>", line) if format == "markdown" else line
 

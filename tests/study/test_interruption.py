@@ -99,6 +99,16 @@ def test_what_a_synced_drive_lost_is_made_again(tmp_path, smoke, monkeypatch, lo
     assert_as_unbroken(pbcl.run("smoke", device="cpu"), smoke)
 
 
+def test_a_stage_with_a_result_but_no_weights_is_trained_again_only_when_told(tmp_path, smoke):
+    stage = shutil.copytree(smoke.path, tmp_path / "run") / "seed-0/control"
+    os.truncate(stage / "model/model.safetensors", 5000)
+    (stage / "test.parquet").unlink()
+    with pytest.raises(ValueError, match="To train it again, delete .*seed-0.control"):
+        pbcl.run("smoke", tmp_path / "run", device="cpu")
+    shutil.rmtree(stage)
+    assert_as_unbroken(pbcl.run("smoke", tmp_path / "run", device="cpu"), smoke)
+
+
 @pytest.mark.parametrize(
     ("file", "message"),
     [

@@ -30,7 +30,7 @@ STORED_HASH = "aa2612c5113f10eb"
 def test_the_training_is_that_of_its_version(smoke, arm):
     logits = smoke.predictions(arm, "test", 0).logits[:2]
     expected = SMOKE_LOGITS[TRAINING_VERSION][arm]
-    np.testing.assert_allclose(logits, expected, atol=2e-4, err_msg=ADVICE)
+    np.testing.assert_allclose(logits, expected, atol=1e-4, err_msg=ADVICE)
 
 
 @pytest.fixture

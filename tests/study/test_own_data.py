@@ -63,7 +63,7 @@ def test_leaks_and_weights_are_refused_from_a_file_or_a_function(tmp_path, chang
     for options in ({"train": train}, {"arms": {"mine": pbcl.Arm(rows=change)}}):
         with pytest.raises(ValueError, match=message):
             pbcl.run("smoke", tmp_path / "run", **options)
-        assert not list(tmp_path.glob("run/seed-*/mine"))
+        assert not list(tmp_path.glob("run/seed-*"))
 
 
 @pytest.fixture

@@ -143,7 +143,7 @@ def test_one_command_gives_four_arms_over_five_seeds_that_tex_compiles(command, 
     status, out, _ = command("report", "recorded", "--arm", *arms, "--format", "latex")
     assert status == 0 and "not corrected for the number of arms" in out
     assert r"95\% interval covers the rows and the seeds" in out
-    lines = out.replace(r"\ensuremath{-}", "-").partition("\nECE &")[2].splitlines()[1:4]
+    lines = out.replace("$-$", "-").partition("\nECE &")[2].splitlines()[1:4]
     for arm, line in zip(arms, lines, strict=True):
         row = pbcl.load_run().compare("control", arm).loc["ece"]
         assert line.startswith(f" & {arm} & 5 & {row['b']:.3f} ")
