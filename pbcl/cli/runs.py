@@ -141,7 +141,7 @@ def _value(text: str) -> Any:
     """A number, true, false or none, or else the text."""
     try:
         return literal_eval(text.capitalize())
-    except (ValueError, SyntaxError):
+    except (ValueError, SyntaxError, TypeError):
         return text
 
 

@@ -88,7 +88,7 @@ def _audit(source: Any, out: str | Path | None, by: Any, rule: Any) -> str:
 
     refuse_overwrite(out, [one for one in (source, rule) if isinstance(one, str | Path)])
     rows = load_predictions(source) if isinstance(source, str | Path) else source
-    return audit_page(rows, out, by, **({} if rule is None else {"rule": rule}))
+    return audit_page(rows, out, by, rule=rule)
 
 
 def report_records(run: Run, arm: Any, against: str | None, split: str | None) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from pbcl.predictions import Predictions
 from pbcl.study.arms import BASELINE, PAPER_PAIR, SCALED, UNCLIPPED
 from pbcl.study.profiles import BEYOND_SNLI
 from pbcl.study.store import Result
-from pbcl.support.wording import SHARES, change, interval, level, name_of
+from pbcl.support.wording import change, interval, level
 
 IN_DOMAIN = ("validation", "test")
 
@@ -109,12 +109,6 @@ def comparison_cells(row: Any, is_share: bool) -> list[str]:
     """A row of a comparison as text: its two sides, their change, and the change's interval."""
     sides = [level(row["a"], is_share), level(row["b"], is_share)]
     return [*sides, change(row["difference"], is_share), interval(row, is_share)]
-
-
-def readable_comparison(compared: pd.DataFrame, a: str, b: str) -> pd.DataFrame:
-    """Rows of `Run.compare` or `compare`, as text."""
-    rows = {name_of(key): comparison_cells(row, key in SHARES) for key, row in compared.iterrows()}
-    return pd.DataFrame.from_dict(rows, orient="index", columns=[a, b, "Change", "95% interval"])
 
 
 def seeds_by_arm(results: list[Result], split: str) -> dict[str, list[int]]:

@@ -19,7 +19,6 @@ from pbcl.support.wording import NONE, SHARES, change, level
 
 ACCURACY_TOLERANCE = 0.005
 SIDE_STUDY = "recorded-published"  # it has the arm for the weights, which the main study lacks
-NOT_RECORDED, NOTHING_TO_REDUCE = "Not recorded.", "The control has none"  # until teaching/ moves
 UNTESTED = "not tested"
 HEADINGS = {"paper": "The paper", "here": "This run", "seeds": "Seeds", "interval": "95% interval"}
 HEADINGS |= {"size": "Paper's size", "finding": "Finding"}

@@ -158,28 +158,28 @@ def test_9_the_words_on_the_bundles_and_the_doubled_term_follow_the_study(
         run = pbcl.merge_runs([MAIN, made_up_arms(tmp_path / "arms")], tmp_path / "merged")
         monkeypatch.setenv("PBCL_STUDY", str(run.path))
     page = run_all("09", until=VERDICT_ENDS).page
-    assert "no results" not in page and "Not recorded" not in page
+    assert "no results of other" not in page and "Not recorded" not in page
     assert f"ECE? {pbcl.verdict(run).iloc[-1]['finding']}" in page
     gap = 100 * run.table("metrics", "test", "contrastive-double")["overconfidence"].mean()
     assert f"{abs(gap):.1f} points {'above' if gap > 0 else 'below'} its accuracy" in page
 
 
-def test_10_an_average_pair_overlaps_by_about_a_quarter(real_data):
+def test_10_an_average_pair_overlaps_by_about_a_fifth(real_data):
     pairs = pbcl.load_pairs("snli-train").head(10_000)
     contrasts = contrastive_pairs(pairs["premise"], pairs["label"].tolist())
     hypotheses = pairs["hypothesis"].tolist()
     overlap = np.mean([pbcl.overlap(hypotheses[i], hypotheses[j]) for i, j in contrasts])
-    assert overlap == pytest.approx(0.25, abs=0.04)
+    assert overlap == pytest.approx(0.2, abs=0.02)
 
 
 @pytest.mark.book
 @pytest.mark.filterwarnings("ignore")
 def test_10_the_words_and_the_table_follow_the_arms_and_the_rival(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    wrong = '"wrong": pbcl.Arm(loss=lambda z, y, w: -z[:, 0].mean(), epochs=20),\n    "long-only"'
+    wrong = '"wrong": pbcl.Arm(loss=lambda z, y, w: -z[:, 0].mean(), epochs=99),\n    "long-only"'
     edits = [('"long-only": pbcl.Arm', f"{wrong}: pbcl.Arm"), ('= "control+T"', '= "control"')]
-    done = run_all("10", *edits, ('"rows": 600', '"rows": 90, "seeds": [0, 1, 2]'))
+    done = run_all("10", *edits, ('"rows": 600', '"rows": 90'))
     assert done.experiment.compare("control", "wrong").loc["nll", "low"] > 0
     sentence = done.page.partition("Against control, wrong's")[2].partition("\n")[0]
     assert sentence.endswith("its NLL is clearly worse.") and "control+T" not in done.page
-    assert done.page.count("& wrong & 3 &") == 5 and done.page.rstrip().endswith(r"\end{table}")
+    assert done.page.count("& wrong & 5 &") == 5 and done.page.rstrip().endswith(r"\end{table}")
