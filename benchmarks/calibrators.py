@@ -72,6 +72,7 @@ def fits(predictions: pbcl.Predictions) -> pd.DataFrame:
         method: seconds(partial(pbcl.fit_calibrator, predictions, method))
         + (seconds(peers[method]) if method in peers else (np.nan, np.nan))
         for method in METHODS
+        if method != "none"
     }
     table = pd.DataFrame(times, index=["pbcl_s", "pbcl_cpu_s", "sklearn_s", "sklearn_cpu_s"]).T
     return table.assign(ratio=table["pbcl_s"] / table["sklearn_s"])

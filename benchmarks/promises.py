@@ -1,4 +1,4 @@
-"""How often thresholds and intervals keep their word on awkward rows, in seeded simulations.
+"""How often thresholds and intervals hold on awkward rows, in seeded simulations.
 
 python -m benchmarks.promises
 """
@@ -51,7 +51,7 @@ def world(
     return pbcl.Predictions(scores, answer == right, range(2), weights=weight, groups=groups)
 
 
-PROMISE_WORLDS: dict[str, World] = {
+THRESHOLD_WORLDS: dict[str, World] = {
     "plain": world,
     "ties": partial(world, tied=True),
     "groups of 5": partial(world, size=5),
@@ -68,8 +68,8 @@ INTERVAL_WORLDS: dict[str, tuple[World, int]] = {
 }
 
 
-def promises(draw: World, trials: int, rows: int) -> dict[str, float]:
-    """The shares of trials with a promise and with a broken one, and how often sets miss."""
+def guarantees(draw: World, trials: int, rows: int) -> dict[str, float]:
+    """The shares of trials with a guarantee and with a broken one, and how often sets miss."""
     rng = np.random.default_rng(0)
     later = draw(rng, EVERYTHING // 3)
     weights = np.ones(len(later)) if later.weights is None else later.weights
@@ -130,8 +130,8 @@ def show(title: str, names: Sequence[str], results: Sequence[dict[str, float]]) 
 
 
 def main(trials: int = 300) -> None:
-    kept = [promises(draw, trials, 5000) for draw in PROMISE_WORLDS.values()]
-    show(f"Promises of {RISK:.0%} on 5,000 rows", list(PROMISE_WORLDS), kept)
+    kept = [guarantees(draw, trials, 5000) for draw in THRESHOLD_WORLDS.values()]
+    show(f"Guarantees of {RISK:.0%} on 5,000 rows", list(THRESHOLD_WORLDS), kept)
     for title, compared in ("One model", False), ("A comparison", True):
         held = [intervals(draw, trials, rows, compared) for draw, rows in INTERVAL_WORLDS.values()]
         show(title, list(INTERVAL_WORLDS), held)

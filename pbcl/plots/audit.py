@@ -52,7 +52,7 @@ def audit_page(
         rows = calibrate(predictions)
         facts |= {"measures": score_intervals(rows), "diagram": _diagram(rows)}
         facts["classes"] = {} if rows.confidence_only else _classes(rows)
-        facts["mistakes"] = _mistakes(rows)
+        facts["mistakes"] = _mistakes(rows, facts.get("answered", True))
         bar.update()
         facts["slices"] = {name: _slice(calibrate(own)) for name, own in slices.items()}
         bar.update()
@@ -83,7 +83,7 @@ def _shipped(rule: Rule, rows: Predictions, slices: Slices) -> dict[str, Any]:
             np.full(len(kept), 0.5), right[answered], weights=kept.weights, groups=groups
         )
         effects["bounds"] = list(1 - score_intervals(hits).loc["accuracy", ["high", "low"]])
-    return {"effects": effects}
+    return {"effects": effects, "answered": answered}
 
 
 def _offers(rows: Predictions, slices: Slices) -> dict[str, Any]:
@@ -165,9 +165,9 @@ def _slice(own: Predictions) -> dict[str, Any]:
     return facts | {"measures": None}
 
 
-def _mistakes(rows: Predictions) -> dict[int, dict[str, Any]]:
+def _mistakes(rows: Predictions, answered: Any) -> dict[int, dict[str, Any]]:
     """The surest ones, by their row's number counting from 1."""
-    surest = pd.Series(rows.confidence)[~rows.correct].nlargest(MISTAKES).index
+    surest = pd.Series(rows.confidence)[~rows.correct & answered].nlargest(MISTAKES).index
     if surest.empty:
         return {}
     unweighted = rows.replace(weights=None)[surest]  # their weights may all be 0

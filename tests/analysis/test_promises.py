@@ -19,7 +19,7 @@ MOST_FAILURES = binom.ppf(0.99, TRIALS, 0.05) / TRIALS
     ("name", "rows"), [("ties", 2000), ("uneven groups", 5000), ("a hard stratum", 30_000)]
 )
 def test_thresholds_and_sets_keep_their_guarantees(name, rows):
-    found = promises.promises(promises.PROMISE_WORLDS[name], TRIALS, rows)
+    found = promises.guarantees(promises.THRESHOLD_WORLDS[name], TRIALS, rows)
     for rule in "answers", "one class":
         assert found[f"{rule}: broken"] <= MOST_FAILURES < found[f"{rule}: made"]
     assert 0 < found["sets miss"] < promises.RISK + 0.003

@@ -42,7 +42,7 @@ def test_the_page_gives_the_packages_own_numbers(tmp_path):
     page = pbcl.report(rows, out=tmp_path / "audit.html", by="system")
     assert (tmp_path / "audit.html").read_text("utf-8") == page
     assert f"{rows.correct.mean():.1%} of 2,000 answers are right" in page and "too sure" in page
-    assert "{:.3f} [{:.3f}, {:.3f}]".format(*pbcl.score_intervals(rows).loc["ece"]) in page
+    assert "{:.3f} [{:.3f}, {:.3f}]".format(*pbcl.score_intervals(rows).loc["ece"]) in words(page)
     assert f"Choose {pbcl.compare_calibrators(rows).attrs['choice']}" in page
     rule = pbcl.fit_threshold(rows, 0.1, for_class="pass", by="system")
     assert f"accepts {rule['coverage']:.0%} of the rows" in page
@@ -85,7 +85,8 @@ def test_with_a_rule_the_page_is_about_that_rule(tmp_path):
         assert f"{name} {cells} of {passed[own].sum()} {lost:.0%}" in words(page)
     assert box.endswith("check what it accepts from a, where more than 15% are wrong here.")
     assert not re.search("At most (5|10)%|best calibrator", page)
-    assert f"{pbcl.score(rule.calibrator(rows))['ece']:.3f} [" in page
+    assert f"{pbcl.score(rule.calibrator(rows))['ece']:.3f} [" in words(page)
+    assert page.count("sure of pass, but") == 10
 
 
 def test_a_rule_that_these_rows_break_is_not_to_be_relied_on():
