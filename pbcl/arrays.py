@@ -10,7 +10,6 @@ KINDS = LOGITS, PROBABILITIES = ("logits", "probabilities")
 MAX_LOGIT = 1e100  # far below where differences overflow
 STANDS_FOR_INFINITY = -1e25  # such as a float's lowest value
 HIGHEST_PLACEHOLDER = -999
-COARSEST_STEP = 0.1
 
 
 def as_array(values: Any) -> np.ndarray:

@@ -4,8 +4,6 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from pbcl.errors import InputError, option, quoted
-
 CLASSES = ("entailment", "neutral", "contradiction")
 NON_ENTAILMENT = "non-entailment"  # HANS does not tell neutral from contradiction
 TWO_CLASSES = (CLASSES[0], NON_ENTAILMENT)
@@ -79,64 +77,9 @@ def matching_columns(wanted: Sequence[str], classes: Sequence[str]) -> list[int]
     return None
 
 
-def calibrator_columns(fitted: Sequence[str], classes: Sequence[str], any_order: bool) -> list[int]:
-    """Where the classes that a calibrator was `fitted` on stand among `classes`.
-
-    `any_order` says that it treats all classes alike, so that numbered ones need no names.
-    """
-    if (columns := matching_columns(fitted, classes)) is not None:
-        return columns
-    is_unnamed = len(classes) == len(fitted) and (numbered(classes) or numbered(fitted))
-    if is_unnamed and any_order:
-        return list(range(len(classes)))
-    raise InputError(
-        f"The calibrator was fitted on the classes {quoted(', '.join(fitted))}, not on "
-        f"{quoted(', '.join(classes))}."
-        + (
-            f" If they are the same, name the numbered ones with {option('classes')}."
-            if is_unnamed
-            else ""
-        )
-    )
-
-
-def checkpoint_classes(own: Sequence[str], classes: Sequence[str] | None) -> list[str]:
-    """A checkpoint's classes in the order of its outputs: its `own`, or the user's for them."""
-    if classes is None:
-        return list(own)
-    given, in_order = list(map(str, classes)), list(range(len(own)))
-    if not len(own) == len(given) == len(set(given)):
-        raise InputError(
-            f"{option('classes')} must name each of the model's {len(own)} classes once."
-        )
-    if not numbered(own) and matching_columns(given, own) not in (None, in_order):
-        raise InputError(
-            f"{option('classes')} contradicts the model's own order, {quoted(', '.join(own))}."
-        )
-    return given
-
-
 def as_nli(names: Sequence[str]) -> tuple[str, ...] | None:
     """A checkpoint's classes as NLI's, if they are. Beside entailment alone, any name will do."""
     entails = [nli_class(name) == CLASSES[0] for name in names]
     if sorted(entails) == [False, True]:
         return tuple(CLASSES[0] if one else NON_ENTAILMENT for one in entails)
     return nli_order(names)
-
-
-def nli_checkpoint_classes(
-    model: str, own: Sequence[str], classes: Sequence[str] | None
-) -> tuple[str, ...]:
-    """The same for a checkpoint that has to be one for NLI."""
-    if len(own) not in (2, 3):
-        raise InputError(f"{model} has {len(own)} classes; an NLI model has 2 or 3.")
-    order = as_nli(own if classes is None else classes)
-    if order is None or len(order) != len(own):
-        expected = CLASSES if len(own) == 3 else TWO_CLASSES
-        raise InputError(
-            f"{model} calls its classes {quoted(', '.join(own))}. Give their order with "
-            f"{option('classes')}, naming each of {', '.join(expected)} once."
-        )
-    if as_nli(own) not in (None, order):
-        raise InputError(f"{option('classes')} contradicts the names in {model}: {', '.join(own)}.")
-    return order

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -179,6 +179,8 @@ class Predictions:
     @property
     def probabilities(self) -> np.ndarray:
         """The softmax of the logits, in float64."""
+        if len(self.classes) < 8:  # numpy sums a few long rows faster than many short ones
+            return np.exp(log_softmax(self.logits.T, axis=0)).T
         return np.exp(log_softmax(self.logits))
 
     @property
@@ -273,6 +275,9 @@ class Predictions:
     def __repr__(self) -> str:
         return f"<Predictions: {len(self):,} rows, {len(self.classes)} classes, {self.source!r}>"
 
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"Predictions never change. Use predictions.replace({name}=...).")
+
     def _set(self, **values: Any) -> Predictions:
         """Only for one that is still being made."""
         for name, value in values.items():
@@ -340,10 +345,6 @@ def as_predictions(given: Any, labels: Any = None) -> Predictions:
         "pbcl.Predictions(logits, labels), pbcl.load_predictions(file), run.predictions(arm) or "
         "trainer.predict(data). To compare two arms of a run, call run.compare(a, b)."
     )
-
-
-def as_logits(scores: np.ndarray, kind: str | None, mask: float | None) -> np.ndarray:
-    return logits_and_zeros(scores, kind, mask)[0]
 
 
 def valid_temperature(temperature: float) -> float:

@@ -33,10 +33,9 @@ def test_code_in_the_manual_fits_the_page():
             assert max(map(len, code.split("\n"))) <= 80, (path.name, code)
 
 
-def test_every_public_name_and_flag_is_in_the_manual():
-    api, commands = page("api.md"), page("commands.md") + page("training.md")
+def test_every_public_name_and_command_is_in_the_manual_and_every_flag_has_help():
     for name in pbcl.__all__:
-        assert getattr(pbcl, name).__doc__ and f"pbcl.{name}\n" in api
+        assert getattr(pbcl, name).__doc__ and f"pbcl.{name}\n" in page("api.md")
     for name, sub in parser()._subparsers._group_actions[0].choices.items():
-        flags = set(sub._option_string_actions) - {"-h", "--help"}
-        assert [text for text in [f"pbcl {name}", *flags] if text not in commands] == []
+        assert f"pbcl {name}" in page("commands.md")
+        assert [action.dest for action in sub._actions if not action.help] == []

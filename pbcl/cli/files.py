@@ -90,22 +90,25 @@ def score(options: Namespace) -> None:
     if options.by:
         tables["slices"] = pbcl.score_slices(predictions, predictions.column(options.by), **binning)
     plot(options.plot, {"": [predictions]}, by_class=options.by_class, **binning)
-    words = {}
-    if options.intervals:
-        words = {key: tables["intervals"].attrs[key] for key in ("note", "finding")}
     if options.json:
         result |= {key: table.rename(index=str).to_dict("index") for key, table in tables.items()}
-        show(result | {key: text for key, text in words.items() if text}, as_json=True)
+        show(result | (_words(tables["intervals"]) if options.intervals else {}), as_json=True)
         return
     show(result, as_json=False)
     for table in tables.values():
         print()
         show_table(table.drop(columns=["mce", "brier"], errors="ignore"))
+    if options.intervals:
+        print("", *_words(tables["intervals"]).values(), sep="\n")
+        return
     try:
-        words = words or {"finding": pbcl.score_intervals(predictions, **binning).attrs["finding"]}
+        print("", pbcl.score_intervals(predictions, **binning).attrs["finding"], sep="\n")
     except InputError as too_few_rows:
-        words = {"finding": too_few_rows}
-    print("", *filter(None, words.values()), sep="\n")
+        print("", too_few_rows, sep="\n")
+
+
+def _words(intervals: Any) -> dict[str, str]:
+    return {key: text for key in ("note", "finding") if (text := intervals.attrs[key])}
 
 
 def compare(options: Namespace) -> None:

@@ -86,7 +86,7 @@ class Renamings(argparse.Action):
         ]
         if not all("=" in item for item in items):
             raise argparse.ArgumentError(self, f"takes items such as {self.metavar}")
-        earlier = getattr(options, self.dest) or {}  # so that a cure can be added to a command
+        earlier = getattr(options, self.dest) or {}  # so that the flag can be given again
         setattr(options, self.dest, earlier | dict(item.split("=", 1) for item in items))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pbcl.arrays import LOGITS, PROBABILITIES, undeclared_kind
-from pbcl.classes import CLASSES, NON_ENTAILMENT, class_name, matching_columns, nli_order
+from pbcl.classes import CLASSES, TWO_CLASSES, class_name, matching_columns, nli_order
 from pbcl.data.columns import (
     NAMES,
     columns_form,
@@ -97,7 +97,7 @@ class ScoredTable:
             if (unanswered := kept & ~self.answered).any():
                 fix = "To leave the row out, leave its label empty too."
                 raise RowError(int(unanswered.argmax()), f"the scores are empty. {fix}")
-        classes = (CLASSES[0], NON_ENTAILMENT) if match.is_two_way else order.classes
+        classes = TWO_CLASSES if match.is_two_way else order.classes
         names = pd.Categorical.from_codes(match.columns[kept], classes)
         rows = self._predictions(kept, order, names, f"labels in {column}", match.by_number)
         if not (self.classes or self.is_confidence):

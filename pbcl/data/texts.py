@@ -63,7 +63,9 @@ def load_texts(
             is_told = matching_columns(class_label, names) is not None
             order = order_of(names, list(map(class_name, class_label)) if is_told else names, False)
             cells = label_cells(table, label, labels)
-            match = match_labels(cells, order._replace(form=labels_form()))
+            if not numbered(classes):  # `classes` cannot reorder a model's own names
+                order = order._replace(form=labels_form())
+            match = match_labels(cells, order)
             if (match.columns >= 0).any():
                 is_kept = match.columns >= 0
                 found["labels"] = np.array([*classes, None], dtype=object)[match.columns]

@@ -94,7 +94,7 @@ def test_score_calibrate_and_compare(command, files):
     [
         ("score missing.csv", "missing.csv"),
         ("score ~missing.csv", "~missing.csv"),
-        ("compare sure.csv fair.jsonl --resamples 1000000000", "at most"),
+        ("compare sure.csv fair.jsonl --resamples 1000000000", "1,000,000"),
         ("score sure.csv --bins 0", "bins"),
         ("score sure.csv --plot sure.csv", ".png"),
         ("compare sure.csv other.csv", "do not match"),
@@ -131,8 +131,10 @@ def test_predict_for_pairs_without_labels(command, smoke, files):
     mapping = ["--columns", "premise=Q", "hypothesis=Reply"]
     command("predict", smoke.model_path("control"), "q.csv", "--out", "p.csv", *mapping)
     header, *rows = (files / "p.csv").read_text().splitlines()
-    assert header.startswith("premise,hypothesis,cut_short,windows,logit_entailment,")
+    assert header.startswith("premise,hypothesis,cut_short,logit_entailment,")
     assert len(rows) == 2
+    status, _, err = command("score", "p.csv")
+    assert status == 1 and "needs labels" in err and "--" not in err
 
 
 def test_analysis_needs_no_heavy_library(files):
@@ -159,8 +161,8 @@ def test_compare_takes_one_file_a_seed(command, files):
 
 
 def test_an_arguments_name_becomes_a_flag(command, files):
-    assert "--batch-size takes" in command("run", "--batch-size", 0)[2]
+    assert "--batch-size must be" in command("run", "--batch-size", 0)[2]
     (files / "q.csv").write_text("premise,hypothesis,label\np,h,1\np,i,0")
-    assert "--labels 0=entailment 1=non-entailment" in command("data", "q.csv")[2]
+    assert "--labels LABEL=CLASS" in command("data", "q.csv")[2]
     out = command("data", "q.csv", "--json", "--labels", "1=entailment,0=not entailment")[1]
     assert json.loads(out)["labels"] == {"entailment": 1, "non-entailment": 1}
