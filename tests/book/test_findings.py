@@ -266,10 +266,10 @@ def test_8_the_main_studys_ece_falls_by_a_larger_share_than_the_papers():
 
 
 def test_6_the_words_follow_a_students_arm_and_threshold(real_data):
-    edits = [('ARM = "contrastive"', 'ARM = "public-code"'), ("THRESHOLD = 0.8", "THRESHOLD = 0.9")]
+    edits = [('ARM = "contrastive"', 'ARM = "baseline"'), ("THRESHOLD = 0.8", "THRESHOLD = 0.9")]
     page = run_all("06", *edits, until="forecast, in words").page
-    ece = mean(MAIN, "public-code")
-    assert f"ECE on test is higher for public-code ({ece:.3f}) than for control+T" in page
+    ece = mean(MAIN, "baseline")
+    assert f"ECE on test is higher for baseline ({ece:.3f}) than for control+T" in page
     coverage = (study(MAIN).predictions("control", "test").confidence >= 0.9).mean()
     assert f"threshold of 0.9, the control's first seed answers {coverage:.1%}" in page
     assert "contrastive" not in page

@@ -45,8 +45,10 @@ def fast_logits(model: Any, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
 
 def _call(model: Any, forward: Callable[..., Any], inputs: dict[str, Any]) -> Any:
     given = {name: one for name, one in inputs.items() if one is not None and one is not False}
+    # Not model.device, which fails on the replicas of DataParallel.
+    is_on_cpu = model.base_model.embeddings.LayerNorm.weight.is_cpu
     # A trace would keep one batch's layout for all later ones.
-    if model.device.type != "cpu" or torch.compiler.is_compiling() or torch.jit.is_tracing():
+    if not is_on_cpu or torch.compiler.is_compiling() or torch.jit.is_tracing():
         return forward(**inputs)
     with _ONE_CALL_AT_A_TIME:
         if given.keys() - {*PACKED_INPUTS, *PASSED_ON} or not can_pack_batch(model, given):
