@@ -73,7 +73,7 @@ def test_4_the_answers_worked_by_hand_get_the_packages_bins_and_errors():
     bins = bins.assign(gap=(bins["confidence"] - bins["accuracy"]).abs())
     assert np.array(typed, float) == pytest.approx(bins.to_numpy())
     scores = pbcl.score(model)
-    assert f"= {scores['ece']:.2f}$$" in prose and f"largest gap, {scores['mce']:.2f}" in prose
+    assert f"= {scores['ece']:.2f} \\end" in prose and f"largest gap, {scores['mce']:.2f}" in prose
     one = pbcl.score(pbcl.Predictions.from_probabilities([[0.7, 0.2, 0.1]], [0]))
     assert f"0.7 = {one['nll']:.2f}$" in prose and f"^2 = {one['brier']:.2f}$" in prose
 

@@ -140,7 +140,7 @@ def test_a_chapter_opened_first_says_what_it_lacks_and_makes_it(newcomer):
     assert third.trained == 1
     assert re.search("You have no baseline model.*which takes a minute or so", third.page)
     second = newcomer.run("02", REUSE)
-    assert second.trained == 0 and second.log.gt(0).all() and len(second.log)
+    assert second.trained == 0 and second.steps.max() >= 3 * len(second.pairs) / 32
 
 
 def test_a_stop_loses_no_finished_model(newcomer):
