@@ -133,20 +133,22 @@ def reliability(
 
 def blocks(rows: Predictions) -> Iterator[Block]:
     """The rows in order, some thousands at a time."""
-    classes = np.arange(len(rows.classes))
+    classes = np.arange(len(rows.classes))[:, None]
     size = max(1, BLOCK_SCORES // len(classes))
     for start in range(0, len(rows), size):
         part = slice(start, start + size)
-        logits, labels = rows.logits[part], rows.labels[part]
+        logits, labels = np.ascontiguousarray(rows.logits[part].T), rows.labels[part]
         weights = np.ones(len(labels)) if rows.weights is None else rows.weights[part]
-        log_p = log_softmax(logits.T, axis=0)
-        p = np.exp(log_p)
+        log_p, own = log_softmax(logits, axis=0), (labels, np.arange(len(labels)))
+        p, own_logit = np.exp(log_p), logits[own]
         # A row without weight adds nothing, even if its log-likelihood is infinite.
-        log_likelihood = np.where(weights > 0, log_p[labels, np.arange(len(labels))], 0)
-        # Where only the confidence is known, the answer stands even if that is under a half.
-        answer, confidence = (1, p[1]) if rows.confidence_only else (logits.argmax(1), p.max(0))
-        is_label = classes[:, None] == labels
-        yield Block(p, is_label, log_likelihood, confidence, labels == answer, weights)
+        log_likelihood = np.where(weights > 0, log_p[own], 0)
+        if rows.confidence_only:  # the answer stands even if its confidence is under a half
+            confidence, correct = p[1], labels == 1
+        else:  # the first class wins a tie, as with argmax, which is slower
+            beats_label = (logits > own_logit) | ((logits == own_logit) & (classes < labels))
+            confidence, correct = p.max(axis=0), ~beats_label.any(axis=0)
+        yield Block(p, classes == labels, log_likelihood, confidence, correct, weights)
 
 
 class Bins:
@@ -221,10 +223,3 @@ def _rows_and_bins(predictions: Any, labels: Any, bins: int) -> tuple[Prediction
     if isinstance(labels, Real):
         labels, bins = None, cast(int, labels)
     return as_predictions(predictions, labels), bins
-
-
-def ece_by_bins(predictions: Predictions) -> pd.DataFrame:
-    """Until the study's tables import it from `analysis.confidence`."""
-    from importlib import import_module
-
-    return import_module("pbcl.analysis.confidence").ece_by_bins(predictions)

@@ -11,6 +11,7 @@ import pandas as pd
 from pbcl.analysis.wordnet import Entry, load_wordnet, look_up
 from pbcl.bundling import contrastive_pairs, premise_key
 from pbcl.predictions import Predictions
+from pbcl.support.progress import progress_bar
 from pbcl.weighting import STOPWORDS, overlap, tokens, words
 
 NEGATION = re.compile(
@@ -103,17 +104,19 @@ def overlaps(premises: tuple[str, ...], hypotheses: tuple[str, ...]) -> np.ndarr
 def _categorize(
     premises: tuple[str, ...], hypotheses: tuple[str, ...], labels: tuple[str, ...], wordnet: bool
 ) -> pd.DataFrame:
-    columns: dict[str, object] = {
-        name: list(map(rule, premises, hypotheses)) if wordnet or name not in NEED_WORDNET else None
-        for name, rule in RULES.items()
-    }
+    rules = {name: rule for name, rule in RULES.items() if wordnet or name not in NEED_WORDNET}
+    found = []
+    with progress_bar("Categorising", len(premises), "row", delay=3) as bar:
+        for pair in zip(premises, hypotheses, strict=True):
+            found.append({name: rule(*pair) for name, rule in rules.items()})
+            bar.update()
     closest: dict[str, float] = {}
     for i, j in contrastive_pairs(premises, labels):
         premise = premise_key(premises[i])
         closest[premise] = max(closest.get(premise, 0), overlap(hypotheses[i], hypotheses[j]))
     contrast = np.array([closest.get(premise_key(premise), np.nan) for premise in premises])
     shared, label = overlaps(premises, hypotheses), np.array(labels)
-    columns |= {
+    columns = {
         "high_contrast": contrast >= HIGH_CONTRAST,
         "low_contrast": contrast < LOW_CONTRAST,
         "high_overlap": shared > HIGH_OVERLAP,
@@ -121,7 +124,7 @@ def _categorize(
         "false_entailment": (shared > HIGH_OVERLAP) & (label != "entailment"),
         "false_contradiction": (shared < LOW_OVERLAP) & (label != "contradiction"),
     }
-    return pd.DataFrame(columns).astype("boolean")
+    return pd.DataFrame(found, columns=list(RULES)).assign(**columns).astype("boolean")
 
 
 def _quantifiers(text: str) -> set[str]:

@@ -222,3 +222,11 @@ def test_the_votes_of_five_neighbours_get_torchmetrics_ece():
     ours = pbcl.score(pbcl.Predictions.from_probabilities(votes, digits[1::2]), 7)
     peer = multiclass_calibration_error(torch.tensor(votes), torch.tensor(digits[1::2]), 10, 7)
     assert ours["ece"] == pytest.approx(peer.item(), abs=1e-6)
+
+
+@given(st.integers(0, 999), st.integers(2, 5))
+def test_the_first_class_wins_a_tie_as_in_argmax(seed, classes):
+    rng = np.random.default_rng(seed)
+    logits, labels = rng.integers(-3, 0, (40, classes)), rng.integers(classes, size=40)
+    accuracy = pbcl.score(pbcl.Predictions(logits, labels, range(classes)))["accuracy"]
+    assert accuracy == np.mean(logits.argmax(axis=1) == labels)
