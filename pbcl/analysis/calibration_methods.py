@@ -4,7 +4,7 @@ No map changes if a constant is added to a row, so probabilities and logits give
 A masked class comes as -inf. A fit leaves it out, and what a map returns for it is discarded.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 from pbcl.arrays import log_softmax
 from pbcl.errors import InputError, quoted
 from pbcl.predictions import Predictions
+from pbcl.support.progress import progress_bar
 from pbcl.temperature import best_temperature
 
 # A weak L2 penalty on the weights of scaled features. It keeps a fit on few rows finite.
@@ -201,13 +202,13 @@ class OneClass(NamedTuple):
         return 1 / (self.counts[~self.hits].sum() + 2), 1 - 1 / (self.counts[self.hits].sum() + 2)
 
 
-def _by_class(rows: FitRows) -> list[OneClass]:
-    found = []
-    for column, odds in enumerate(log_odds(rows.logits).T):
-        if not (kept := np.isfinite(odds)).any():
-            raise InputError(f"Column {column} is masked, or alone, in every row. Use a vector.")
-        found.append(OneClass(odds[kept], rows.labels[kept] == column, rows.counts[kept]))
-    return found
+def _by_class(rows: FitRows) -> Iterator[OneClass]:
+    with progress_bar("Fitting", rows.logits.shape[1], "class", delay=3) as bar:
+        for column, odds in enumerate(log_odds(rows.logits).T):
+            if not (kept := np.isfinite(odds)).any():
+                raise InputError(f"Column {column} is masked or alone in every row. Use a vector.")
+            yield OneClass(odds[kept], rows.labels[kept] == column, rows.counts[kept])
+            bar.update()
 
 
 def _sigmoid(one: OneClass) -> tuple[float, float]:
@@ -285,13 +286,14 @@ def _minimum(
     tolerance: float = TOLERANCE,
     bounds: Sequence[tuple[float, float]] | None = None,
 ) -> np.ndarray:
-    rows = counts.sum()
+    rows, bar = counts.sum(), progress_bar("Fitting", 0, "step", delay=3)
 
     def mean(point: np.ndarray) -> tuple[float, np.ndarray]:
         loss, gradient = total(point)
+        bar.update()
         return loss / rows, gradient / rows
 
     limits = {"ftol": tolerance, "gtol": 1e-7, "maxiter": 2000}
     # NumPy and SciPy each bring their own BLAS, whose idle threads spin against the other's work.
-    with threadpool_limits(1, "blas"):
+    with bar, threadpool_limits(1, "blas"):
         return minimize(mean, start, jac=True, method="L-BFGS-B", bounds=bounds, options=limits).x

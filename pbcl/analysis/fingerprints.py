@@ -36,7 +36,8 @@ class Fingerprint(NamedTuple):
             return np.full(len(rows), self.fitted_on == _digest(rows))
         seen = np.zeros(len(rows), dtype=bool)
         for kind, keys in _keys(rows).items():
-            fitted = np.frombuffer(base64.b64decode(getattr(self, kind)), KEY_TYPES[kind])
+            stored = np.frombuffer(base64.b64decode(getattr(self, kind)), KEY_TYPES[kind])
+            fitted = _identifying(stored)  # the first format kept repeated scores too
             found = pd.Index(keys).isin(fitted)
             if kind == "id_keys":  # files that each count their rows from 0 share ids, not scores
                 same_id = pd.Index(keys >> SCORE_BITS).isin(fitted >> SCORE_BITS)

@@ -1,5 +1,6 @@
 """No guarantee is given on a calibrator's own rows, and other rows are never taken for them."""
 
+import base64
 import hashlib
 import json
 
@@ -70,6 +71,14 @@ def test_new_rows_with_the_same_row_numbers_and_some_same_scores_are_not_marked(
     for seed in range(1, 30):
         new = rounded(seed, 60 * seed, classes, decimals, ids=range(60 * seed))
         assert calibrator(new).extra is None
+
+
+def test_repeated_scores_in_a_file_of_the_first_format_identify_no_row():
+    rows = rounded(0, decimals=2)
+    keys = np.log(rows.probabilities.clip(1e-9)).sum(axis=1).astype("<f4")
+    stored = pbcl.fit_calibrator(rows, "vector").to_dict() | {"format": 1}
+    stored["row_keys"] = base64.b64encode(np.sort(keys).tobytes()).decode()
+    assert pbcl.Calibrator.from_dict(stored)(rounded(1, decimals=2)).extra is None
 
 
 def test_a_file_with_only_a_digest_still_knows_its_rows_and_takes_a_declared_mask(tmp_path):
