@@ -50,8 +50,6 @@ ERRORS = {
         "false_contradiction": (153, 164),
     },
 }
-# The conclusion's fall in "high-confidence errors". The paper gives no threshold or counts for it.
-HIGH_CONFIDENCE_ERRORS_CHANGE = -0.549
 
 TITLES = {
     1: "Accuracy and calibration",

@@ -19,6 +19,7 @@ from pbcl.study.captions import TablePart
 from pbcl.study.manifest import stages_in
 from pbcl.study.store import Export, RunFolder, open_store
 from pbcl.study.tables import seeds_by_arm, shared_seeds
+from pbcl.support.progress import progress_bar
 from pbcl.temperature import search_temperature
 
 HOME = Path(__file__).parent
@@ -138,7 +139,12 @@ class Run:
         keys = [(name, one, arm) for one in splits for arm in dict.fromkeys(chosen)]
         if arms is not None:
             keys.sort(key=lambda key: chosen.index(key[2]))
-        if not (pieces := [piece for key in keys for piece in self._piece(*key)]):
+        pieces = []
+        with progress_bar(f"Table of {name}", len(keys), "part", delay=3) as bar:
+            for key in keys:
+                pieces += self._piece(*key)
+                bar.update()
+        if not pieces:
             return pd.DataFrame(columns=["arm", "seed", "split"])
         table = pd.concat(pieces, ignore_index=True)
         if name == "differences":

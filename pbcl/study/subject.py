@@ -35,16 +35,13 @@ class Subject:
         split = split or usual_split(run, [against, *arms])
         self.run, self.against, self.split = run, against, split
         self.seeds = {against: run.seeds_of(against, split)}
-        if not asked and lacks_rows(run, split):  # then only its stored comparisons are to be had
-            stored = {one: run.table("differences", split, one).get("against", ()) for one in arms}
-            arms = [one for one in arms if against in set(stored[one])]
+        self.left_out = [one for one in arms if not (asked or self._is_comparable(one))]
         pieces = []
-        for one in arms:
-            if asked or len(paper_changes(run, split, against, one)):
-                compared = run.compare(against, one, split)
-                self.seeds[one] = compared.attrs["seeds"]
-                rows = compared.reset_index().assign(differs_in=compared.attrs["differs_in"])
-                pieces.append(keyed(rows, arm=one, against=against, split=split))
+        for one in (one for one in arms if one not in self.left_out):
+            compared = run.compare(against, one, split)
+            self.seeds[one] = compared.attrs["seeds"]
+            rows = compared.reset_index().assign(differs_in=compared.attrs["differs_in"])
+            pieces.append(keyed(rows, arm=one, against=against, split=split))
         self.changes = pd.concat(pieces) if pieces else pd.DataFrame(columns=["arm", "high"])
         self.changes["seeds"] = [len(self.seeds[one]) for one in self.changes["arm"]]
         parts = [captions.TablePart((one,), split, seeds) for one, seeds in self.seeds.items()]
@@ -54,6 +51,12 @@ class Subject:
         is_pair = (against, self.main_arm) == PAPER_PAIR and len(asked) <= 1
         is_on_snli = split in IN_DOMAIN and run.manifest["data"][split]["source"] in PAPERS_DATA
         self.is_the_papers = is_pair and is_on_snli
+
+    def _is_comparable(self, arm: str) -> bool:
+        if lacks_rows(self.run, self.split):  # then only its stored comparisons are to be had
+            stored = self.run.table("differences", self.split, arm)
+            return self.against in set(stored.get("against", ()))
+        return not paper_changes(self.run, self.split, self.against, arm).empty
 
     def table(self) -> pd.DataFrame:
         """Each arm's mean and spread over seeds, and its change with the interval, by metric."""
@@ -71,12 +74,13 @@ class Subject:
         columns = ["Metric", "Arm", "Seeds", "Mean ± SD", "Change", "95% interval"]
         table = pd.DataFrame(rows, columns=columns).set_index("Metric").rename_axis(None)
         covers = captions.interval(max(self.changes["seeds"], default=1))
-        unbounded = f" {captions.NO_BOUNDS}" if inf in set(self.changes["high"]) else ""
+        notes = f" {captions.NO_BOUNDS}" if inf in set(self.changes["high"]) else ""
+        notes += f" The run cannot compare {', '.join(self.left_out)}." if self.left_out else ""
         table.attrs = {
             "title": f"Each arm, and its change against {self.against}, on {self.split}",
             "source": f"Model: {self.changes.attrs['source']}. {covers}. The intervals are not "
             "corrected for the number of arms. SD is the standard deviation over seeds, and "
-            f"accuracy changes in points.{unbounded}",
+            f"accuracy changes in points.{notes}",
         }
         return table
 

@@ -27,8 +27,7 @@ KEY = (
     "its ECE falls by 45%, so we ask for 45% of ours. For accuracy it is the paper's change in "
     "points. An arrow goes from control to contrastive, but from contrastive-flat for the weights "
     "and from other-premises for the bundles. Errors above 0.99 is the share of a model's wrong "
-    "answers with a confidence above 0.99, and likewise for 0.95. "
-    "Percentages change in points."
+    "answers with a confidence above 0.99, and likewise for 0.95. Percentages change in points."
 )
 
 
@@ -58,12 +57,7 @@ def _rise(text: str, split: str) -> Claim:
     return Claim(text, "accuracy", f"{before:.1%} → {after:.1%}", after - before, split=split)
 
 
-ACCURACY_IS_KEPT = Claim(
-    "Accuracy is kept",
-    "accuracy",
-    "{:.2%} → {:.2%}".format(*paper.METRICS["accuracy"]),
-    paper.METRICS["accuracy"][1] - paper.METRICS["accuracy"][0],
-)
+ACCURACY_IS_KEPT = Claim("Accuracy is kept", "accuracy", "89.53% → 89.58%", 0.0005)
 # The paper measures neither, so we ask them for a tenth and for half of its fall in ECE.
 WEIGHTS_HELP = Claim(
     "The overlap weights lower ECE", "ece", UNTESTED, -0.003, against="contrastive-flat"
@@ -77,13 +71,8 @@ CLAIMS = (
     _fall("The Brier score falls", "brier"),
     _fall("Fewer predictions are above 0.99", "above_99"),
     _fall("Fewer errors are above 0.99", "errors_above_99"),
-    Claim(
-        "Fewer errors are above 0.95",
-        "errors_above_95",
-        f"{paper.HIGH_CONFIDENCE_ERRORS_CHANGE:.1%}",
-        paper.HIGH_CONFIDENCE_ERRORS_CHANGE,
-        relative=True,
-    ),
+    # The conclusion's fall in "high-confidence errors", for which it gives no threshold or counts.
+    Claim("Fewer errors are above 0.95", "errors_above_95", "-54.9%", -0.549, relative=True),
     _rise("Accuracy on ANLI R2 rises", "anli-r2"),
     _rise("Accuracy on ANLI R3 rises", "anli-r3"),
     _fall("Errors at high overlap fall", "high_overlap"),
@@ -97,11 +86,11 @@ def verdict(run: Run | str | Path = "recorded", split: str | None = None) -> pd.
     """One row for each claim of the paper, judged by a 95% interval over rows and seeds.
 
     An effect is `real` if the interval leaves out 0, and `size_ruled_out` says that it leaves out
-    the `papers_effect`, which is scaled to this run's control. `finding` puts the two in words, and
-    `outcome` is `"holds"`, `"holds in part"`, `"does not hold"` or `"open"`. Both are false if the
-    run cannot test the claim, and `finding` then says why. For an open claim, `seeds_needed` is how
-    many in all would decide it if the estimate stayed, or infinite if no count will do. `paper`,
-    `here`, `interval` and `size` have the figures as text, with percentages changing in points.
+    the `papers_effect`, which is scaled to this run's control. Both are false if the run cannot
+    test the claim. `finding` is the result in words, and `outcome` is `"holds"`, `"holds in part"`,
+    `"does not hold"` or `"open"`. For an open claim, `seeds_needed` is how many in all would decide
+    it if the estimate stayed, or infinite if no count will do. `paper`, `here`, `interval` and
+    `size` have the figures as text, with percentages changing in points.
 
     The claims about SNLI are judged on `split`: by default test, or validation if the arms were
     scored only there. The main study has no arm for the weights, so their claim rests on a side

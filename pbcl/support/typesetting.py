@@ -25,13 +25,13 @@ def typeset(table: pd.DataFrame, format: str) -> str:
     """A table with its `attrs["title"]` and `attrs["source"]`."""
     escape = partial(escaped, format=format)
     title, source = escape(table.attrs["title"]), escape(table.attrs["source"])
-    header = [escape(": ".join(one) if isinstance(one, tuple) else one) for one in table.columns]
-    cells = table.map(escape).rename(index=escape).set_axis(header, axis="columns")
+    between, header = "\n" if format == "text" else ": ", table.columns.to_frame().to_numpy()
+    cells = table.map(escape).rename(index=escape)
+    cells.columns = [between.join(map(escape, levels)) for levels in header]
     if format == "latex":
         layout = {"position": "htbp", "position_float": "centering", "hrules": True}
-        return cells.style.to_latex(caption=f"{title}. {source}", **layout).strip()
+        latex = cells.style.to_latex(caption=f"{title}. {source}", **layout)
+        return latex.replace(r"\centering", r"\centering\small", 1).strip()
     if format == "markdown":
         return f"**{title}**\n\n{cells.to_markdown(disable_numparse=True)}\n\n{source}"
-    header = [name.replace(": ", "\n") for name in header] if table.columns.nlevels > 1 else header
-    body = cells.to_markdown(headers=header, tablefmt="simple", disable_numparse=True)
-    return f"{title}\n{body}\n{source}"
+    return f"{title}\n{cells.to_markdown(tablefmt='simple', disable_numparse=True)}\n{source}"

@@ -94,6 +94,11 @@ def test_by_default_every_arm_is_shown_and_the_surest_errors(own):
     assert [one in text for one in errors["hypothesis"]] == [True] * 10 + [False]
 
 
+def test_a_default_report_names_the_arms_that_it_cannot_compare():
+    table = pbcl.report("recorded-frozen-2", against="control+T", format="latex")
+    assert "& contrastive & 5 &" in table and "cannot compare baseline, control, batch-8" in table
+
+
 def test_a_figure_against_a_scaled_control_has_every_arm_or_names_those_that_it_lacks(own):
     figure = pbcl.plot_differences(own.table("differences", "test"), against="control+T")
     assert len(figure.axes[0].get_yticks()) == 3

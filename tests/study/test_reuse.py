@@ -1,6 +1,5 @@
 """What a folder keeps, replaces, shows and refuses when it is used again."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -11,6 +10,7 @@ import pytest
 from torch.nn.functional import cross_entropy
 
 import pbcl
+from pbcl.study.manifest import TRAINING_VERSION
 from pbcl.study.store import locked
 from tests.helpers import ROOT
 
@@ -118,16 +118,18 @@ def test_the_drafts_of_a_killed_run_go_with_the_next(run, tmp_path):
     assert not list(folder.rglob(".partial*"))
 
 
-def test_results_of_another_version_of_the_training_are_neither_added_to_nor_merged(run, tmp_path):
-    ours = run(["control"], out=tmp_path / "ours", seeds=[1])
-    other = run(["control"], out=tmp_path / "other")
-    stored = other.manifest | {"training_version": 0}
-    (other.path / "manifest.json").write_text(json.dumps(stored))
-    with pytest.raises(ValueError, match="version of pbcl's training is . there"):
-        run(["control"], out=other.path, seeds=[2])
-    with pytest.raises(ValueError, match="version of pbcl's training is . there"):
-        pbcl.merge_runs([ours, other.path], tmp_path / "merged")
-    assert pbcl.load_run(other.path).seeds == [0]
+def test_a_release_that_trains_otherwise_neither_reuses_nor_joins_results(
+    run, monkeypatch, tmp_path
+):
+    old = run(["control"])
+    monkeypatch.setattr("pbcl.study.experiment.TRAINING_VERSION", TRAINING_VERSION + 1)
+    new = run(["control"], seeds=[1])
+    assert new.path != old.path and new.seeds == [1]
+    with pytest.raises(ValueError, match="version of pbcl's training is"):
+        run(["control"], out=old.path, seeds=[2])
+    with pytest.raises(ValueError, match="version of pbcl's training is"):
+        pbcl.merge_runs([old, new], tmp_path / "merged")
+    assert pbcl.load_run(old.path).seeds == [0]
 
 
 def test_the_manuals_merge_of_other_arms_seeds_and_sets(run, tmp_path):
