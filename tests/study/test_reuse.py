@@ -74,7 +74,7 @@ def test_a_try_that_fails_loses_nothing(run):
     old = run({"mine": pbcl.Arm(rows=lambda pairs: pairs)})
     for _ in range(2):
         with pytest.raises(ZeroDivisionError):
-            run({"mine": pbcl.Arm(rows=lambda pairs: 1 / 0)})
+            run({"mine": pbcl.Arm(loss=lambda z, y, w: 1 / 0)})
     whole, name = earlier_try(old.path)
     assert np.array_equal(whole.predictions(name).logits, old.predictions("mine").logits)
 
