@@ -25,6 +25,7 @@ EDGE_TOLERANCE = 1e-13
 class Block(NamedTuple):
     """Some rows. Its matrices are [classes, rows], since numpy is quickest along long rows."""
 
+    rows: slice
     probabilities: np.ndarray
     is_label: np.ndarray
     log_likelihood: np.ndarray
@@ -148,7 +149,7 @@ def blocks(rows: Predictions) -> Iterator[Block]:
         else:  # the first class wins a tie, as with argmax, which is slower
             beats_label = (logits > own_logit) | ((logits == own_logit) & (classes < labels))
             confidence, correct = p.max(axis=0), ~beats_label.any(axis=0)
-        yield Block(p, classes == labels, log_likelihood, confidence, correct, weights)
+        yield Block(part, p, classes == labels, log_likelihood, confidence, correct, weights)
 
 
 class Bins:

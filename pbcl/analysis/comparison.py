@@ -126,7 +126,8 @@ class Resampled:
         before, after = (np.array([one.observed for one in side]) for side in (of_a, of_b))
         changes, drawn = _change(before, after), _change(self.draws[list(a)], self.draws[list(b)])
         mean, metrics = changes.mean(axis=0), pd.Index(of_a[0].names, name="metric")
-        table = pd.DataFrame({"a": before.mean(0), "b": after.mean(0), "difference": mean}, metrics)
+        sides = {"a": before.mean(axis=0), "b": after.mean(axis=0)}
+        table = pd.DataFrame(sides, metrics).round(12).assign(difference=mean)
         table["seed_low"], table["seed_high"] = changes.min(axis=0), changes.max(axis=0)
         table["seed_sd"] = changes.std(axis=0, ddof=1) if len(a) > 1 else np.nan
         ends = pd.DataFrame(drawn.mean(axis=0)).quantile([0.025, 0.975], axis=1).to_numpy()

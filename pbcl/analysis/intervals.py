@@ -71,18 +71,22 @@ class BinGaps(NamedTuple):
 
 
 class Sample:
-    """One model's rows. Each public method gives a value, and the two ends of its interval."""
+    """One model's rows. Each public method gives a value, and the two ends of its interval.
+
+    A row's `excess` is its confidence, less 1 if it is right. `if_calibrated` is the variance
+    that each bin's gap would have in a calibrated model. `groups` is the effective sample size.
+    """
 
     def __init__(
         self, model: Predictions, group: np.ndarray, bins: int, equal_mass: bool = False
     ) -> None:
-        binned, share, start = Bins(model, bins, equal_mass), grouping.row_shares(model), 0
+        binned, share = Bins(model, bins, equal_mass), grouping.row_shares(model)
         self.correct, self.bin = np.empty(len(model), bool), np.empty(len(model), np.intp)
         self.excess, self.if_calibrated = np.empty(len(model)), np.zeros(bins)
         self.losses = {name: np.empty(len(model)) for name in ROW_METRICS}
         self.class_means = np.zeros(len(model.classes))
         for block in blocks(model):
-            part, p = slice(start, start := start + len(block.correct)), block.confidence
+            part, p = block.rows, block.confidence
             self.correct[part], self.excess[part] = block.correct, p - block.correct
             self.bin[part] = binned.numbers(p)
             self.class_means += block.probabilities @ share[part]

@@ -22,10 +22,11 @@ def score_classes(
     The mean of these ECEs is the `classwise_ece` of `score`.
     """
     predictions = as_predictions(predictions)
-    table = reliability(predictions, bins=bins, equal_mass=equal_mass, by_class=True)
-    table["ece"], mass = abs(table["share"] - table["probability"]), bin_mass(table)
-    parts = table[["share", "probability", "ece"]].mul(mass / mass.sum(), axis=0)
-    table = parts.groupby(table["class"], sort=False).sum() * len(predictions.classes)
+    binned = reliability(predictions, bins=bins, equal_mass=equal_mass, by_class=True)
+    binned["ece"], mass = abs(binned["share"] - binned["probability"]), bin_mass(binned)
+    parts = binned[["share", "probability", "ece"]].mul(mass, axis=0)
+    table = parts.groupby(binned["class"], sort=False).sum()
+    table = table.div(mass.groupby(binned["class"], sort=False).sum(), axis=0)
     table.attrs["source"] = predictions.source
     return table
 

@@ -247,3 +247,8 @@ def test_rows_that_differ_only_in_white_space_are_paired():
         for gap in (" ", "\n ")
     )
     assert (pbcl.compare(a, b[::-1])["difference"] == 0).all()
+
+
+def test_each_sides_accuracy_is_the_plain_share():
+    rows = marked(*["0.8+"] * 1429, *["0.8-"] * 571)
+    assert pbcl.compare(rows, rows, resamples=100).loc["accuracy", "a"] == 1429 / 2000
