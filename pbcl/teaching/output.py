@@ -53,35 +53,28 @@ def say(text: str) -> None:
     display(HTML(f'<p class="computed {PLAIN}" style="{style}">{html}</p>'))
 
 
-def table(
-    shown: pd.DataFrame | pd.Series | Styler,
-    title: str | None = None,
-    source: str | None = None,
-    digits: int = 3,
-) -> None:
-    """Show a table under its title and over its source, which default to those in its `attrs`."""
-    frame = shown.data if isinstance(shown, Styler) else shown
-    title, source = title or frame.attrs.get("title"), source or frame.attrs.get("source")
+def table(shown: pd.DataFrame | pd.Series | Styler) -> None:
+    """Show a table, under the title and over the source that its `attrs` hold."""
     if isinstance(shown, Styler):
-        body = shown.to_html(table_attributes='class="dataframe"')
+        frame, body = shown.data, shown.to_html(table_attributes='class="dataframe"')
     else:
-        body = _table_html(frame.to_frame(frame.name or "") if frame.ndim == 1 else frame, digits)
-    # Long text may wrap; a number and its bracket may not.
-    body = re.sub(
-        r"<td>([^<]{26,})</td>", r'<td class="prose" style="text-align:left">\1</td>', body
-    )
+        frame = shown.to_frame(shown.name or "") if shown.ndim == 1 else shown
+        body = _table_html(frame)
+    title, source = frame.attrs.get("title"), frame.attrs.get("source")
+    body = re.sub(r"<td>(?=[^<]{26})", '<td class="prose">', body)  # the site wraps only these
+    body = re.sub(r"<(t[dh])\b", r'<\1 style="text-align:left"', body)
     parts = [f"<p><strong>{escape(title)}</strong></p>"] if title else []
     parts.append(f'<div style="overflow-x:auto" tabindex="0">{body}</div>')
     parts += [f'<p class="source"><small>{escape(source)}</small></p>'] if source else []
     display(HTML(f'<div class="result {PLAIN}">{"".join(parts)}</div>'))
 
 
-def figure(picture: Figure, alt: str = "") -> None:
+def figure(picture: Figure) -> None:
     """Show a figure. A reader who cannot see it gets its label, or else its axes' labels."""
     ys = dict.fromkeys(filter(None, (axis.get_ylabel() for axis in picture.axes)))
     xs = dict.fromkeys(filter(None, (axis.get_xlabel() for axis in picture.axes)))
     plotted = " against ".join(" and ".join(labels) for labels in (ys, xs) if labels)
-    alt = alt or str(picture.get_label()) or f"A plot of {plotted}"
+    alt = str(picture.get_label()) or f"A plot of {plotted}"
     display(HTML(_image(picture, alt, dpi=170)))
 
 
@@ -126,6 +119,7 @@ def slider(
 
 
 def diagram() -> None:
+    """Show the drawing of the paper's method."""
     data = base64.b64encode(files("pbcl.teaching").joinpath("method.svg").read_bytes()).decode()
     address = f"data:image/svg+xml;base64,{data}"
     image = f'<img src="{address}" alt="{escape(METHOD_ALT)}" style="{IMAGE_STYLE}">'
@@ -143,16 +137,15 @@ def shell(command: str) -> None:
         raise RuntimeError(messages.getvalue())
 
 
-def _table_html(frame: pd.DataFrame, digits: int) -> str:
+def _table_html(frame: pd.DataFrame) -> str:
     # The index's name goes in the corner, where pandas would give it a row of its own.
     corner = [None] * (frame.columns.nlevels - 1) + [frame.index.name]
     return frame.rename_axis(index=[None] * frame.index.nlevels, columns=corner).to_html(
         border=0,
-        justify="left",
         index=not isinstance(frame.index, pd.RangeIndex) or bool(frame.index.name),
         max_rows=pd.get_option("display.max_rows"),
         na_rep="–",
-        float_format=f"{{:z.{digits}f}}".format,
+        float_format="{:z.3f}".format,
         formatters=dict.fromkeys(frame.select_dtypes("integer"), "{:,}".format),
     )
 

@@ -1,13 +1,10 @@
-"""Sentences and tables about a run, computed so that they stay true for any run."""
-
-from collections.abc import Sequence
+"""Sentences about a run, computed so that they stay true for any run."""
 
 import numpy as np
 import pandas as pd
 
 from pbcl.errors import InputError
 from pbcl.predictions import Predictions
-from pbcl.study.arms import SCALED
 from pbcl.study.run import Run
 from pbcl.support.wording import SHARES, change, interval, level, name_of
 from pbcl.teaching.output import say
@@ -55,26 +52,3 @@ def finding(
         f"The change is {change(row['difference'], share)}{' points' if share else ''}, with a "
         f"95% confidence interval of {interval(row, share)} {covers}."
     )
-
-
-def over_seeds(
-    run: Run, split: str, arms: Sequence[str], metrics: Sequence[str] = ("accuracy", "ece", "nll")
-) -> pd.DataFrame:
-    """Mean and standard deviation over seeds, as text. Arms that were not run say so."""
-    known = [arm for arm in arms if arm.removesuffix(SCALED) in run.arms]
-    scores, rows = run.table("metrics", split, known), {}
-    for arm in arms:
-        own = scores[scores["arm"] == arm]
-        rows[arm] = {"Seeds": str(len(own)) if len(own) else "not recorded"}
-        for metric in metrics:
-            share = metric in SHARES or metric in ("confidence", "overconfidence")
-            text = level(own[metric].mean(), share)
-            if metric == "temperature" and not arm.endswith(SCALED):
-                text = "–"
-            elif len(own) > 1:
-                text += " ± " + level(own[metric].std(), share).removesuffix("%")
-            rows[arm][name_of(metric)] = text
-    summary = pd.DataFrame.from_dict(rows, orient="index")
-    spread = ". Means over seeds; ± is their standard deviation." if len(run.seeds) > 1 else ""
-    summary.attrs["source"] = scores.attrs["source"] + spread
-    return summary
