@@ -14,7 +14,7 @@ WINDOW = {"width": 1280, "height": 800}
 SHOTS = [
     ("page-front.png", "index.html", None),
     ("page-slider.png", "book/04-calibration.html", ".slider"),
-    ("page-verdict.png", "book/09-verdict.html", ".result:has(td[data-column='Finding'])"),
+    ("page-verdict.png", "book/09-verdict.html", ".result:has(td[data-column='finding'])"),
 ]
 # What floats over a part that is scrolled to, and all of a table but its first five lines.
 LEFT_OUT = ".bd-header-article, #pst-back-to-top, #pst-skip-link, tr:nth-child(n+6), .source"

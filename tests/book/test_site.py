@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 from bs4 import BeautifulSoup
 
+import pbcl
 from tests.book.projects import copy_of_the_project, dead_links, task
 from tools import notebooks
 from tools.pdf import find_browser
@@ -173,8 +174,8 @@ def test_a_thumb_moves_a_slider(browse):
 def test_a_verdict_is_under_its_name_on_a_phone(browse):
     tab, home, _ = browse
     tab.goto(f"{home}book/09-verdict.html")
-    verdict = tab.locator("table.stacked td[data-column='Finding']").first
-    assert re.match("Kept|Open|Over", verdict.inner_text())
+    verdict = tab.locator("table.stacked td[data-column='finding']").first
+    assert verdict.inner_text() == pbcl.verdict(pbcl.load_run())["finding"].iloc[0]
 
 
 def test_a_heading_over_several_columns_is_said_once_on_a_phone(browse):
