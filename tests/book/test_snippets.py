@@ -13,7 +13,7 @@ import pytest
 
 import pbcl
 from tests.book.chapters import executed, holding
-from tests.helpers import ROOT
+from tests.helpers import ROOT, random_predictions
 from tools import notebooks
 
 FENCED = r"(?s)```\w+\n(.*?)```"
@@ -34,12 +34,20 @@ def snippet(word, among=SNIPPETS):
 
 
 def test_every_snippet_has_a_test():
-    here = ["max_grad_norm", "def chat_scores", "def api_scores"]
+    here = ["max_grad_norm", "def chat_scores", "def api_scores", "--by-class"]
     with_their_chapters_findings = ["pbcl predict $MODEL", "pbcl apply rule.json new.csv"]
     tested = [
         code for code in SNIPPETS for word in here + with_their_chapters_findings if word in code
     ]
     assert set(SNIPPETS) - set(tested) == set()
+
+
+def test_chapter_11s_commands_work_as_typed(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pbcl.save_predictions(random_predictions(0, 1000, sharpness=2), "validation.csv")
+    for line in snippet("--by-class").splitlines():
+        assert command(*line.split()[1:])[0] == 0, line
+    assert pbcl.load_calibrator("calibrator.json").method == "vector"
 
 
 def test_the_snippet_that_turns_clipping_off():
