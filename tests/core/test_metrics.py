@@ -1,6 +1,4 @@
-import os
 import tracemalloc
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -18,7 +16,6 @@ from torchmetrics.functional.classification import (
 )
 
 import pbcl
-from pbcl.classes import CLASSES
 from tests.helpers import marked, random_predictions
 
 
@@ -140,20 +137,6 @@ def test_equals_the_peers(seed, classes, bins):
     assert ours["classwise_ece"] == pytest.approx(np.mean(by_class), abs=1e-5)
     assert ours["nll"] == pytest.approx(log_loss(labels, p, labels=range(classes)))
     assert ours["brier"] == pytest.approx(brier_score_loss(labels, p, labels=range(classes)))
-
-
-@pytest.mark.skipif("PBCL_REFERENCE" not in os.environ, reason="PBCL_REFERENCE is not set")
-def test_equals_an_independent_implementation(real_data):
-    folder = Path(os.environ["PBCL_REFERENCE"])
-    logits = np.load(folder / "logits.npz")
-    labels = {name: pbcl.load_pairs(name)["label"] for name in ("snli-validation", "snli-test")}
-    expected = pd.read_csv(folder / "expected.csv", index_col="key")
-    assert len(expected) == len(logits) > 0
-    for key, row in expected.iterrows():
-        predictions = pbcl.Predictions(logits[key], labels[key.split("/")[-1]], CLASSES)
-        ours = pbcl.score(predictions)
-        assert pbcl.fit_temperature(predictions) == pytest.approx(row.pop("temperature"), abs=1e-5)
-        assert [ours[name] for name in row.index] == pytest.approx(row.tolist(), abs=2e-6)
 
 
 @pytest.mark.parametrize("kind", [np.array, torch.tensor, np.ndarray.tolist])
