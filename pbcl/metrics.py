@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pbcl.arrays import log_softmax
 from pbcl.errors import InputError, quoted
 from pbcl.predictions import Predictions, as_predictions
 
@@ -138,17 +137,20 @@ def blocks(rows: Predictions) -> Iterator[Block]:
     size = max(1, BLOCK_SCORES // len(classes))
     for start in range(0, len(rows), size):
         part = slice(start, start + size)
-        logits, labels = np.ascontiguousarray(rows.logits[part].T), rows.labels[part]
-        weights = np.ones(len(labels)) if rows.weights is None else rows.weights[part]
-        log_p, own = log_softmax(logits, axis=0), (labels, np.arange(len(labels)))
-        p, own_logit = np.exp(log_p), logits[own]
-        # A row without weight adds nothing, even if its log-likelihood is infinite.
-        log_likelihood = np.where(weights > 0, log_p[own], 0)
+        below_top, labels = rows.logits[part].T.astype(np.float64, order="C"), rows.labels[part]
+        below_top -= below_top.max(axis=0)
+        p = np.exp(below_top)
+        p /= (total := p.sum(axis=0))
+        own = below_top.take(labels * len(labels) + np.arange(len(labels)))
+        log_likelihood, weights = own - np.log(total), np.ones(len(labels))
+        if rows.weights is not None:
+            weights = rows.weights[part]
+            log_likelihood[weights == 0] = 0  # such a row adds nothing, even if this is infinite
         if rows.confidence_only:  # the answer stands even if its confidence is under a half
             confidence, correct = p[1], labels == 1
         else:  # the first class wins a tie, as with argmax, which is slower
-            beats_label = (logits > own_logit) | ((logits == own_logit) & (classes < labels))
-            confidence, correct = p.max(axis=0), ~beats_label.any(axis=0)
+            loses_tie = ((below_top == 0) & (classes < labels)).any(axis=0)
+            confidence, correct = 1 / total, (own == 0) & ~loses_tie
         yield Block(part, p, classes == labels, log_likelihood, confidence, correct, weights)
 
 

@@ -1,7 +1,7 @@
 """Which column has which role: by its name, or because the user says so. Nothing is guessed."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -114,15 +114,19 @@ def _disagree(table: Table, column: str, rival: str) -> bool:
 def label_cells(table: Table, column: str, meanings: Any = None) -> pd.Categorical:
     """A column of labels in one spelling, with the user's `meanings` in place of their own."""
     which, texts = table.distinct(column)
-    return relabelled(pd.Categorical.from_codes(which, texts), meanings)
+    return _meant(texts, meanings)[which]
 
 
 def relabelled(labels: pd.Categorical, meanings: Any) -> pd.Categorical:
+    return _meant(labels.categories, meanings)[labels.codes]
+
+
+def _meant(labels: Iterable[str], meanings: Any) -> pd.Categorical:
     if not isinstance(meanings or {}, Mapping):
         raise InputError(f"{option('labels')} is a mapping. {labels_form()}")
     new = {spelt_label(theirs): ours for theirs, ours in (meanings or {}).items()}
-    mapped = (new.get(label, label) for label in map(spelt_label, labels.categories))
-    return pd.Categorical(["" if one is None else spelt_label(one) for one in mapped])[labels.codes]
+    mapped = (new.get(label, label) for label in map(spelt_label, labels))
+    return pd.Categorical(["" if one is None else spelt_label(one) for one in mapped])
 
 
 def read_weights(table: Table, declared: Declared, is_kept: Any = True) -> tuple[str, Any]:

@@ -6,7 +6,8 @@ import re
 from collections import Counter
 from contextlib import suppress
 from itertools import islice
-from typing import Any, NamedTuple
+from mmap import mmap
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,9 +18,12 @@ from pbcl.data.table import IsHeader, Table
 from pbcl.errors import RowError
 
 HEADER_SEARCH_ROWS = 50
+LINE = re.compile(rb"[^\r\n]+")
 SEPARATORS = "\t,;|"
 BLOCK_BYTES = 1 << 23
 MAX_COLUMNS = 50_000  # each costs Arrow 12 kB, and it aborts when memory runs out
+
+Bytes: TypeAlias = bytes | mmap
 
 
 class Header(NamedTuple):
@@ -28,10 +32,10 @@ class Header(NamedTuple):
     end: int  # in bytes
 
 
-def split_delimited(data: bytes, is_header: IsHeader) -> Table:
+def split_delimited(data: Bytes, is_header: IsHeader) -> Table:
     """The table under the first line that is a header. Without one, only the likeliest line."""
     csv.field_size_limit(2**31 - 1)
-    lines = (line for line in re.finditer(rb"[^\r\n]+", data[:BLOCK_BYTES]) if line[0].strip())
+    lines = (line for line in LINE.finditer(data, 0, BLOCK_BYTES) if line[0].strip())
     tried: list[Header] = []
     for line in islice(lines, HEADER_SEARCH_ROWS):
         cuts = [_cut(line, separator) for separator in SEPARATORS]
@@ -53,7 +57,7 @@ def _cut(line: re.Match[bytes], separator: str) -> Header:
     return Header(cells, separator, line.end())
 
 
-def _table(data: bytes, header: Header) -> Table:
+def _table(data: Bytes, header: Header) -> Table:
     line, separator = len(data[: header.end].splitlines()), header.separator
     if len(header.cells) > MAX_COLUMNS:
         raise RowError(line, f"it has more than {MAX_COLUMNS:,} columns, the limit.")
@@ -89,7 +93,8 @@ def _by_arrow(body: bytes, header: Header, line: int, quoted: bool) -> Table | N
     if not header.cells or not header.cells[-1].strip():
         return None
     types = {str(number): pa.string() for number in range(len(header.cells))}
-    reading = arrow.ReadOptions(column_names=types, block_size=BLOCK_BYTES, use_threads=False)
+    is_large = len(body) > BLOCK_BYTES
+    reading = arrow.ReadOptions(column_names=types, block_size=BLOCK_BYTES, use_threads=is_large)
     parsing = arrow.ParseOptions(
         delimiter=header.separator,
         quote_char=quoted and '"',

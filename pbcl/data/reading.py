@@ -7,6 +7,7 @@ import re
 import zipfile
 import zlib
 from itertools import chain
+from mmap import ACCESS_READ, mmap
 from os import PathLike
 from typing import Any
 
@@ -16,7 +17,7 @@ import pyarrow as pa
 from bs4 import UnicodeDammit
 
 from pbcl.classes import plain
-from pbcl.data.delimited import HEADER_SEARCH_ROWS, split_delimited
+from pbcl.data.delimited import BLOCK_BYTES, HEADER_SEARCH_ROWS, Bytes, split_delimited
 from pbcl.data.table import IsHeader, Table, as_text
 from pbcl.errors import InputError, RowError, errors_in, first_line, notice, quoted
 from pbcl.predictions import WEIGHTS
@@ -56,11 +57,13 @@ def _in_memory(source: Any) -> Table:
     raise InputError("rows come from a file, a DataFrame or one split of a Dataset.")
 
 
-def _bytes(file: str | PathLike[str]) -> bytes:
+def _bytes(file: str | PathLike[str]) -> Bytes:
     try:
-        _check_size(user_path(file).stat().st_size)
-        data = user_path(file).read_bytes()
-        if not data.startswith(b"\x1f\x8b"):
+        _check_size(size := user_path(file).stat().st_size)
+        with user_path(file).open("rb") as opened:  # mapping a large file saves copying it
+            is_large = size > BLOCK_BYTES
+            data = mmap(opened.fileno(), 0, access=ACCESS_READ) if is_large else opened.read()
+        if data[:2] != b"\x1f\x8b":
             return data
         with gzip.open(io.BytesIO(data)) as stream:
             _check_size(size := stream.seek(MAX_BYTES + 1))  # measured first, so never held
@@ -77,34 +80,34 @@ def _check_size(size: int) -> None:
         raise InputError(f"it holds more than {MAX_BYTES / 1024**3:g} GB, the limit. Split it.")
 
 
-def _parse(data: bytes, is_header: IsHeader) -> Table:
+def _parse(data: Bytes, is_header: IsHeader) -> Table:
     if kind := {b"PAR1": "Parquet", b"PK\x03\x04": "xlsx or npz"}.get(data[:4]):
         try:
-            return _parquet(data) if kind == "Parquet" else _zipped(data, is_header)
+            return _parquet(data[:]) if kind == "Parquet" else _zipped(data[:], is_header)
         except (InputError, MemoryError):
             raise
         except Exception as error:  # a damaged file can fail anywhere in its library
             raise InputError(f"it is not a readable {kind} file ({first_line(error)}).") from None
-    if data.startswith(b"\xd0\xcf\x11\xe0"):
+    if data[:4] == b"\xd0\xcf\x11\xe0":
         raise InputError("this is an old or encrypted Excel file. Save it as plain xlsx or CSV.")
     data = _utf8(data)
-    if not data or data.isspace():
+    if not re.search(rb"\S", data):
         raise InputError("the file is empty.")
     if not re.match(rb"[\[\s]*+[{\]]", data):
         table = split_delimited(data, is_header)
         # JSON under a comment or a title goes on, so that its parser names the line.
         if is_header(table.names) or not re.search(rb"(?m)^[\[ \t]*\{", data[:1000]):
             return table
-    return _json(data, is_header)
+    return _json(data[:], is_header)
 
 
-def _utf8(data: bytes) -> bytes:
-    if not data.isascii():  # which is UTF-8 already
-        text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-        data = text.lstrip("\ufeff").encode()
-    if b"\0" in data:
+def _utf8(data: Bytes) -> Bytes:
+    if np.frombuffer(data, np.uint8).max(initial=0) > 127:  # ASCII is UTF-8 already
+        text = UnicodeDammit(data[:], user_encodings=["utf-8", "windows-1252"]).unicode_markup
+        data = (text or "").lstrip("\ufeff").encode()
+    if data.find(b"\0") >= 0:
         raise InputError("it is neither text nor Parquet, xlsx or npz.")
-    return data.rstrip(b"\x1a")
+    return data[:-1] if data[-1:] == b"\x1a" else data  # DOS's end of a file
 
 
 def _counted(cells: pd.DataFrame, unit: str = "row") -> Table:

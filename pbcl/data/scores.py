@@ -1,6 +1,7 @@
 """The forms that scores take in a file: reading them, and putting new ones back."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -57,7 +58,8 @@ def read_scores(table: Table, columns: list[str], is_declared: bool) -> Scores:
         values, names, is_named = _lists(table[first], first)
         kind, form = (PROBABILITIES, "named list") if is_named else (kind, "list")
     else:
-        values = np.array([numbers(table[name], name) for name in columns]).T
+        with ThreadPoolExecutor() as pool:  # Arrow converts without Python's lock
+            values = np.array(list(pool.map(numbers, [table[name] for name in columns], columns))).T
         names, form = _classes_named_by(columns), "columns"
         others = [name for name in table.names if prefix_of(name) and not is_declared]
         if strays := [name for name in others if _class_of(name) not in names and prefix_of(first)]:

@@ -105,8 +105,7 @@ class Table:
             self.text(name)  # for its refusal
         which, cells = pd.factorize(self[name], use_na_sentinel=False)
         few = replace(self, cells=pd.DataFrame({name: pd.Series(cells, dtype=cells.dtype)}))
-        same, texts = pd.factorize(few.text(name, guarded=True))
-        return same[which], texts
+        return which, few.text(name, guarded=True)
 
     def first_nested(self, name: str) -> int | None:
         """The first row whose cell is a list or an object."""
@@ -123,8 +122,13 @@ class Table:
             cells = self.cells.iloc[:, number]
             cells = cells if blank.all() else cells[blank]
             if cells.dtype == TEXT:
-                trimmed = pc.utf8_trim_whitespace(pa.array(cells)).fill_null("")
-                blank[blank] = np.asarray(pc.is_in(trimmed, pa.array(nothing)))
+                texts = pa.array(cells).fill_null("")
+                is_nothing = np.array(pc.utf8_is_space(texts))
+                is_short = np.asarray(pc.binary_length(texts)) <= max(map(len, nothing))
+                is_nothing[is_short] |= np.asarray(
+                    pc.is_in(texts.filter(is_short), pa.array(nothing))
+                )
+                blank[blank] = is_nothing
             elif cells.dtype.kind in "fiub":
                 blank[blank] = cells.isna().to_numpy()
             else:

@@ -16,7 +16,7 @@ from pbcl.training.recipe import Recipe
 SIZES = ("laptop", "colab", "paper")
 NOTE = "chapters/baseline-size.txt"
 # For a rough forecast only. On a GPU, so small a model waits for Python and not for arithmetic.
-CPU_STEP_SECONDS, GPU_STEP_SECONDS = 0.6, 0.04
+CPU_STEP_SECONDS, GPU_STEP_SECONDS = 0.3, 0.04
 
 
 def chosen_size(setting: str | None) -> str:

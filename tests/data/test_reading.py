@@ -61,6 +61,12 @@ def test_each_form_gives_the_clean_result(tmp_path, name):
     assert load(tmp_path, VARIANTS[name]).to_numpy().tolist() == ROWS
 
 
+@pytest.mark.parametrize("name", VARIANTS)
+def test_so_it_does_when_it_is_mapped_as_a_large_file_is(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(reading, "BLOCK_BYTES", 0)
+    assert load(tmp_path, VARIANTS[name]).to_numpy().tolist() == ROWS
+
+
 def test_xlsx_with_a_cover_sheet_and_a_title(tmp_path):
     with pd.ExcelWriter(tmp_path / "a.xlsx") as writer:
         pd.DataFrame([["Notes"]]).to_excel(writer, sheet_name="cover")
