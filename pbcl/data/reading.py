@@ -22,6 +22,7 @@ from pbcl.data.table import IsHeader, Table, as_text
 from pbcl.errors import InputError, RowError, errors_in, first_line, notice, quoted
 from pbcl.predictions import WEIGHTS
 from pbcl.support.atomic import user_path
+from pbcl.support.progress import if_slow
 
 MAX_BYTES = 2 * 1024**3
 MAX_NESTING = 100
@@ -170,7 +171,8 @@ def _sheet(cells: pd.DataFrame, is_header: IsHeader) -> Table:
 def _json(data: bytes, is_header: IsHeader) -> Table:
     lines = {n: line for n, line in enumerate(data.splitlines(), start=1) if line.strip()}
     if len(lines) > 1 and re.fullmatch(rb"\s*\{.*\}\s*", next(iter(lines.values()))):
-        return _records({n: _decoded(line, n) for n, line in lines.items()}, "line")
+        numbered = if_slow("Reading", lines.items(), "line")
+        return _records({n: _decoded(line, n) for n, line in numbered}, "line")
     document = _decoded(data, 1)
     if isinstance(document, dict):
         parts = list(document.values())

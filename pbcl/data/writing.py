@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date, time
 from functools import partial
@@ -15,15 +16,19 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pbcl.data.table import FORMULA, Table, as_text, unguarded
+from pbcl.data.table import FORMULA, TEXT, Table, as_text, unguarded
 from pbcl.errors import InputError, errors_in, first_line, quoted
 from pbcl.support.atomic import atomically, user_path
+from pbcl.support.progress import if_slow
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 FORMATS = (*SEPARATORS, ".json", ".jsonl", ".parquet", ".xlsx")
 NOT_XLSX = "Write CSV or Parquet."
 NUMBER = re.compile(r" *[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
 LIVE_FORMULA = re.compile(r"(?s)\s*(=|[-+@].*[^\W\d]\s*[(|!])")
+# In Arrow's syntax: a cell that is neither a formula nor guarded as one.
+HARMLESS = r"^(?:[\pL\d]|-\d+(?:\.\d+)?(?:e-?\d+)?$|$)"
+CHUNK_ROWS = 50_000
 NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _json = partial(json.dumps, default=lambda value: getattr(value, "tolist", value.__str__)())
 
@@ -55,12 +60,11 @@ def _encoded(table: Table, suffix: str) -> bytes:
     if suffix in SEPARATORS:
         risky = LIVE_FORMULA if table.separator else FORMULA  # those cells stood in such a file
         guarded = partial(_text, risky=risky)
-        cells = _converted(cells, guarded).set_axis(list(map(guarded, header)), axis=1)
-        for number in np.flatnonzero(cells.dtypes == np.float64):  # Arrow spells these far faster
-            texts = pa.array(cells.iloc[:, number]).cast(pa.string())
-            texts = pc.replace_substring_regex(texts, r"^-?\d+$", r"\0.0")
-            cells.isetitem(number, texts.to_numpy(zero_copy_only=False))
-        return cells.to_csv(sep=SEPARATORS[suffix], index=False, lineterminator="\r\n").encode()
+        names = list(map(guarded, header))
+        lines = [
+            _lines(_converted(part, guarded), names, suffix, n == 0) for n, part in _parts(cells)
+        ]
+        return "".join(lines).encode()
     if table.separator:
         cells = _converted(cells, unguarded)
     if suffix == ".xlsx":
@@ -75,16 +79,35 @@ def _encoded(table: Table, suffix: str) -> bytes:
         parquet.write_table(_with_metadata(rows, table), out := io.BytesIO())
         return out.getvalue()
     # pandas' own writer would round to 15 digits.
-    rows = zip(*(column.tolist() for _, column in cells.items()), strict=True)
-    texts = [_json(_record(header, row)) for row in rows]
+    texts = [
+        _json(_record(header, row))
+        for _, part in _parts(cells)
+        for row in zip(*(column.tolist() for _, column in part.items()), strict=True)
+    ]
     lines = texts if suffix == ".jsonl" else ["[", ",\n".join(texts), "]"]
     return "\n".join([*lines, ""]).encode()
+
+
+def _parts(cells: pd.DataFrame) -> Iterator[tuple[int, pd.DataFrame]]:
+    for start in if_slow("Writing", range(0, len(cells) or 1, CHUNK_ROWS), "part"):
+        yield start, cells.iloc[start : start + CHUNK_ROWS]
+
+
+def _lines(cells: pd.DataFrame, names: list[str], suffix: str, with_header: bool) -> str:
+    for number in np.flatnonzero(cells.dtypes == np.float64):  # Arrow spells these far faster
+        texts = pa.array(cells.iloc[:, number]).cast(pa.string())
+        texts = pc.replace_substring_regex(texts, r"^-?\d+$", r"\0.0")
+        cells.isetitem(number, texts.to_numpy(zero_copy_only=False))
+    layout = {"sep": SEPARATORS[suffix], "index": False, "lineterminator": "\r\n"}
+    return cells.to_csv(header=with_header and names, **layout)
 
 
 def _converted(cells: pd.DataFrame, convert: Any, numbers_too: bool = False) -> pd.DataFrame:
     """`DataFrame.map` would make floats of whole numbers that stand beside a missing one."""
     cells = cells.copy()
     for number, (_, column) in enumerate(cells.items()):
+        if not numbers_too and column.dtype == TEXT and column.str.contains(HARMLESS).all():
+            continue
         if numbers_too or column.dtype.kind not in "fiub":
             converted = list(map(convert, column.tolist()))
             cells.isetitem(number, pd.Series(converted, cells.index, dtype=object))

@@ -23,6 +23,7 @@ from pbcl.study.subject import Subject, lacks_rows
 from pbcl.study.tables import TABLES
 from pbcl.study.verdict import readable, verdict
 from pbcl.support.atomic import atomically, refuse_overwrite, user_path
+from pbcl.support.progress import if_slow
 from pbcl.support.typesetting import ENDINGS, escaped, typeset
 
 WRITTEN = ".pbcl-report.json"  # the hash of each file that a report has written in its folder
@@ -154,11 +155,11 @@ def _files(subject: Subject) -> Iterator[tuple[str, bytes]]:
     import matplotlib
 
     with TemporaryDirectory() as folder:
-        for name in TABLES:
+        for name in if_slow("Tables", TABLES, "table"):
             if not (table := subject.run.table(name)).empty:
                 write_table(table, file := Path(folder, f"{name}.csv"))
                 yield file.name, file.read_bytes()
-    for name, figure in _figures(subject):
+    for name, figure in if_slow("Figures", _figures(subject), "figure"):
         for ending in ("png", "pdf"):
             with matplotlib.rc_context({"pdf.fonttype": 42}):  # publishers refuse Type 3 fonts
                 figure.savefig(picture := io.BytesIO(), format=ending, dpi=150)

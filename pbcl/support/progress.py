@@ -1,5 +1,6 @@
 """Showing that something slow is under way."""
 
+from collections.abc import Iterable
 from typing import Any
 
 
@@ -12,3 +13,10 @@ def progress_bar(name: str, total: int, unit: str, done: int = 0, delay: float =
 
     pace = {"mininterval": 1, "smoothing": 0.05, "delay": delay}
     return tqdm(desc=name, total=total, unit=unit, initial=done, **pace)
+
+
+def if_slow(name: str, items: Iterable[Any], unit: str) -> Any:
+    """The items in turn, with a bar from the third second on."""
+    from tqdm import tqdm
+
+    return tqdm(items, name, unit=unit, mininterval=1, delay=2)

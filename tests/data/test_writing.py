@@ -163,6 +163,15 @@ def test_a_formula_behind_white_space_is_guarded_too(tmp_path, text):
     assert pbcl.load_predictions(tmp_path / "p.csv").column("note") == [text]
 
 
+@pytest.mark.parametrize("ending", [".csv", ".jsonl"])
+def test_a_file_written_in_parts_is_the_same(tmp_path, monkeypatch, ending):
+    text = "logit_a,logit_b,note\n1,-2,a\n3,4,-5e-3\n5,6,=1+1\n7,8,'=b\n9,0,"
+    whole = applied(tmp_path, text, f"whole{ending}").read_bytes()
+    monkeypatch.setattr("pbcl.data.writing.CHUNK_ROWS", 2)
+    assert applied(tmp_path, text, f"parts{ending}").read_bytes() == whole
+    assert (b"'=1+1" in whole) == (ending == ".csv")
+
+
 def test_every_form_of_the_scores_changes_together(tmp_path):
     record = {"logit_a": 2, "logit_b": 0, "prob_a": 0.9, "logits": [2, 0], "probs": "high"}
     (tmp_path / "in").write_text(json.dumps(record))
