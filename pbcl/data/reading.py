@@ -211,7 +211,7 @@ def _json_columns(document: dict[str, Any]) -> Table:
     except (ValueError, TypeError) as error:
         raise InputError(f"the JSON is not a table ({first_line(error)}).") from None
     cells = cells.T if all(key.isdigit() for key in document) else cells
-    if list(map(str, cells.index)) != list(map(str, range(len(cells)))):  # ids worth keeping
+    if list(map(str, cells.index)) != list(map(str, range(len(cells)))):  # so they are ids
         cells = cells.reset_index(names="", allow_duplicates=True)
     return _counted(cells, "record")
 

@@ -18,7 +18,6 @@ from pbcl.support.wording import NONE, SHARES, bounds, change, interval, level, 
 
 SOURCE = "ELECTRA-small on all of SNLI, one seed, scored on validation and ANLI"
 
-TRAINING_ROWS = 549_367
 
 # Every pair is (control, contrastive).
 METRICS = {

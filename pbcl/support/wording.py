@@ -8,6 +8,7 @@ SHARES = {"accuracy", "above_99", "errors_above_99", "errors_above_95"}
 ACRONYMS = ("ece", "mce", "nll", "mnli", "hans", "anli-r1", "anli-r2", "anli-r3")
 _NAMES = {key: key.upper().replace("-", " ") for key in ACRONYMS} | {
     "ece_floor": "ECE noise floor",
+    "promised_risk": "Guaranteed risk",
     "classwise_ece": "Class-wise ECE",
     "above_99": "Rows above 0.99",
     "errors_above_99": "Errors above 0.99",
