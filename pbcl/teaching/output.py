@@ -59,7 +59,7 @@ def table(shown: pd.DataFrame | pd.Series | Styler) -> None:
         frame, body = shown.data, shown.to_html(table_attributes='class="dataframe"')
     else:
         frame = shown.to_frame(shown.name or "") if shown.ndim == 1 else shown
-        body = _table_html(frame)
+        body = _table_html(frame) if len(frame) else "<p>There are no such rows.</p>"
     title, source = frame.attrs.get("title"), frame.attrs.get("source")
     body = re.sub(r"<td>(?=[^<]{26})", '<td class="prose">', body)  # the site wraps only these
     body = re.sub(r"<(t[dh])\b", r'<\1 style="text-align:left"', body)
