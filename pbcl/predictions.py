@@ -347,6 +347,16 @@ def as_predictions(given: Any, labels: Any = None) -> Predictions:
     )
 
 
+def has_zeros(rows: Predictions) -> bool:
+    """Whether any of the `scores` is a probability of 0, rather than a mask."""
+    return bool((np.isneginf(rows.scores) & ~rows.masked_scores).any())
+
+
+def scored_classes(rows: Predictions) -> tuple[str, ...]:
+    """The classes of `scores`."""
+    return rows.classes if rows.three_way is None else CLASSES
+
+
 def valid_temperature(temperature: float) -> float:
     if not 0 < temperature < np.inf:
         raise InputError(f"A temperature must be positive and finite, not {temperature}.")

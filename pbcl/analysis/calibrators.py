@@ -24,7 +24,7 @@ from pbcl.arrays import log_softmax
 from pbcl.classes import CLASSES, as_nli, matching_columns, nli_class, nli_order, numbered
 from pbcl.errors import InputError, first_line, notice, option, quoted, within
 from pbcl.metrics import blocks
-from pbcl.predictions import Predictions, as_predictions
+from pbcl.predictions import Predictions, as_predictions, has_zeros, scored_classes
 from pbcl.support.atomic import atomically, user_path
 from pbcl.temperature import UselessFit, fit_temperature, refuse_blind_sharpening, rows_to_fit
 
@@ -54,7 +54,7 @@ class Calibrator:
         logits = floored(given, self.floor).scores
         if self.method not in ("none", "isotonic") and not self.floor and has_zeros(given):
             notice("Probabilities of 0 stay 0: the calibrator has no floor. Fit it on such rows.")
-        logits = np.where(given.masked_scores, -np.inf, self._mapped(logits, _all_classes(given)))
+        logits = np.where(given.masked_scores, -np.inf, self._mapped(logits, scored_classes(given)))
         calibrated = given.with_logits(logits, f"{self.method} calibrator")
         if self.fingerprint is None:
             return calibrated
@@ -154,7 +154,7 @@ def fit_calibrator(predictions: Predictions, method: str = "temperature") -> Cal
     """
     predictions, how = as_predictions(predictions), method_named(method)
     if method == "none":
-        return Calibrator(method, _all_classes(predictions), {})
+        return Calibrator(method, scored_classes(predictions), {})
     rows = rows_to_fit(predictions)
     floor = floor_for(rows)
     calibrator = useful_fit(floored(rows, floor), method)
@@ -170,10 +170,6 @@ def fit_calibrator(predictions: Predictions, method: str = "temperature") -> Cal
     return replace(calibrator, floor=floor, fingerprint=fingerprint)
 
 
-def has_zeros(rows: Predictions) -> bool:
-    return bool((np.isneginf(rows.scores) & ~rows.masked_scores).any())
-
-
 def floor_for(rows: Predictions) -> float:
     """The best floor for rows that `rows_to_fit` has kept, or 0 if no probability is 0."""
     return fit_floor(FitRows.of(rows), rows.masked_scores) if has_zeros(rows) else 0.0
@@ -185,10 +181,6 @@ def floored(rows: Predictions, floor: float) -> Predictions:
         return rows
     logits = np.logaddexp(log_softmax(rows.scores), np.log(floor))
     return rows.with_logits(np.where(rows.masked_scores, -np.inf, logits), "floor")
-
-
-def _all_classes(rows: Predictions) -> tuple[str, ...]:
-    return rows.classes if rows.three_way is None else CLASSES
 
 
 def fitted(rows: Predictions, method: str) -> Calibrator:
@@ -214,7 +206,7 @@ def useful_fit(rows: Predictions, method: str) -> Calibrator:
     """The same, unless it is known to be useless."""
     if method == "temperature":
         temperature = np.array(fit_temperature(rows))
-        return Calibrator(method, _all_classes(rows), {"temperature": temperature})
+        return Calibrator(method, scored_classes(rows), {"temperature": temperature})
     calibrator = fitted(rows, method)
     if rows.weights is None and (~rows.correct).sum() > MANY_ERRORS * len(rows) / CHECKED_ROWS:
         rows = rows[np.random.default_rng(0).permutation(len(rows))[:CHECKED_ROWS]]

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from pbcl.analysis.calibration_methods import METHODS, can_fold, method_named
-from pbcl.analysis.calibrators import fitted, floor_for, floored, has_zeros, useful_fit
+from pbcl.analysis.calibrators import fitted, floor_for, floored, useful_fit
 from pbcl.analysis.comparison import Resampled
 from pbcl.analysis.grouping import independent_groups, row_groups, row_shares
 from pbcl.analysis.intervals import FEW_ERRORS, effective_errors
 from pbcl.errors import InputError, one_of, within
 from pbcl.metrics import score
-from pbcl.predictions import Predictions, as_predictions
+from pbcl.predictions import Predictions, as_predictions, has_zeros
 from pbcl.support.progress import progress_bar
 from pbcl.support.wording import bounds, signed
 from pbcl.temperature import UselessFit, rows_to_fit

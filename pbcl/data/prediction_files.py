@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from pbcl.arrays import log_softmax
-from pbcl.classes import CLASSES, class_name, plain
+from pbcl.classes import class_name, plain
 from pbcl.data.columns import LIKE_WEIGHTS, NAMES
 from pbcl.data.scored_table import ScoredTable
 from pbcl.data.scores import score_columns
 from pbcl.data.writing import write_table
 from pbcl.errors import InputError
-from pbcl.predictions import Predictions, as_predictions
+from pbcl.predictions import Predictions, as_predictions, has_zeros, scored_classes
 
 
 def load_predictions(
@@ -80,8 +80,8 @@ def save_predictions(predictions: Predictions, file: str | Path) -> None:
 
 def _score_cells(rows: Predictions) -> dict[str, np.ndarray]:
     """Logits, unless a probability is 0: its logit would be read back as a mask."""
-    prefix, scores, masked = "logit_", rows.scores.astype(np.float64), rows.masked_scores
-    if (np.isneginf(scores) & ~masked).any():
-        prefix, scores = "prob_", np.where(masked, -np.inf, np.exp(log_softmax(scores)))
-    classes = rows.classes if rows.three_way is None else CLASSES
+    prefix, scores = "logit_", rows.scores.astype(np.float64)
+    if has_zeros(rows):
+        prefix, scores = "prob_", np.where(rows.masked_scores, -np.inf, np.exp(log_softmax(scores)))
+    classes = scored_classes(rows)
     return {prefix + name: column for name, column in zip(classes, scores.T, strict=True)}
