@@ -105,7 +105,10 @@ class Table:
             self.text(name)  # for its refusal
         which, cells = pd.factorize(self[name], use_na_sentinel=False)
         few = replace(self, cells=pd.DataFrame({name: pd.Series(cells, dtype=cells.dtype)}))
-        return which, few.text(name, guarded=True)
+        try:
+            return which, few.text(name, guarded=True)
+        except RowError as error:  # it counts the texts, not the rows
+            raise RowError(int((which == error.row).argmax()), error.cause) from None
 
     def first_nested(self, name: str) -> int | None:
         """The first row whose cell is a list or an object."""

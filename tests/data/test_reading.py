@@ -119,6 +119,7 @@ def test_snli_and_mnli_releases(tmp_path, form):
         (CSV + "p, ,neutral\n", "line 4: the hypothesis is empty"),
         (CSV + "p,h,3\n", "line 4: the label '3'"),
         (CSV + f"p,{'x' * 100_001},neutral\n", "line 4: hypothesis is over"),
+        (CSV + f"p,h,neutral\np,h,{'x' * 100_001}\n", "line 5: label is over"),
         ("premise,hypothesis,label" + ",x" * 50_000, "line 1: .*more than 50,000 columns"),
         ("premise,hypothesis,label,Label\np,h,e,n\n", "2 columns are named 'label'"),
         ('{"premise": "p"}\n{"premise": \n', "line 2: not valid JSON"),
