@@ -56,26 +56,37 @@ def apply_calibrator(
             cells[IN_SAMPLE] = new.extra[IN_SAMPLE].to_numpy()
         changed = int((new.predicted != old.predicted).sum())
         table = scored.table.with_columns(cells, scored.answered)
-        table = table.with_columns(_results(scored, new, changed), scored.answered, keep=True)
+        table = table.with_columns(_results(scored, old, new), scored.answered, keep=True)
         outcome = f"The likeliest class changed in {changed:,} rows." if changed else ""
     write_table(table, out)
     notice(f"{old.reading} {outcome}".strip())
 
 
-def _results(scored: ScoredTable, new: Predictions, changed: int) -> dict[str, np.ndarray]:
+def _results(scored: ScoredTable, old: Predictions, new: Predictions) -> dict[str, np.ndarray]:
     """The file's columns that follow from the scores, and would be stale beside the new ones."""
     if scored.is_confidence:
         return {}
     cells = {scored.role("confidence"): new.confidence}
     if "prob_max" in scored.table.names and "max" not in new.classes:
         cells["prob_max"] = new.confidence
+    changed = (new.predicted != old.predicted).any()
     if changed and (column := scored.role("prediction")):
-        order, written = scored.order(), label_cells(scored.table, column).categories
-        by_number = order.numbers and all(map(is_integer, filter(None, written)))
-        cells[column] = np.array(order.numbers if by_number else new.classes)[new.predicted]
+        cells[column] = _spellings(scored, column, old)[new.predicted]
     if changed and (column := scored.role("correct")):
         cells[column] = _correct(scored, new)
     return {column: values for column, values in cells.items() if column}
+
+
+def _spellings(scored: ScoredTable, column: str, old: Predictions) -> np.ndarray:
+    """Each class as a column of predictions has it: its name, or its number from 0 or from 1."""
+    numbers, written = np.array(scored.order().numbers), label_cells(scored.table, column)
+    if not (len(numbers) and all(map(is_integer, filter(None, written.categories)))):
+        return np.array(old.classes)
+    from_one = numbers + 1
+    is_from_one = (
+        np.asarray(written)[scored.answered] == from_one.astype(str)[old.predicted]
+    ).all()
+    return from_one if is_from_one else numbers
 
 
 def _correct(scored: ScoredTable, new: Predictions) -> np.ndarray:

@@ -399,6 +399,13 @@ def test_a_copy_has_no_stale_result_and_loses_no_cell(tmp_path):
     assert copy["correct"].isna().all()  # there are no labels
 
 
+def test_predictions_that_count_from_1_do_so_in_a_copy(tmp_path):
+    file = saved(tmp_path, {"label": Y + 1, "prediction": Z.argmax(axis=1) + 1} | LOGITS)
+    pbcl.apply_calibrator(lambda old: old.with_logits(Z + [2, 0, 0]), file, tmp_path / "out.csv")
+    expected = (Z + [2, 0, 0]).argmax(axis=1) + 1
+    assert pd.read_csv(tmp_path / "out.csv")["prediction"].tolist() == expected.tolist()
+
+
 @pytest.mark.parametrize("text", ["1,200", "1.200"])
 def test_a_weight_that_may_be_in_thousands(tmp_path, text):
     (tmp_path / "p.csv").write_text(f"label;prob;sample_weight\n0;0,3;4\n1;0,8;{text}")
