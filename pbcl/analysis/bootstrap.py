@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from pbcl.analysis.intervals import Sample
-from pbcl.support.progress import progress_bar
+from pbcl.support.progress import if_slow
 
 CHUNK_DRAWS = 500_000
 MOST_GROUPS, BUCKETS = 30_000, 5000
@@ -59,11 +59,9 @@ def resampled(models: Sequence[GroupTotals], resamples: int, seed: int) -> np.nd
     """[models, metrics, resamples]. All models meet the same resamples."""
     rng, units = np.random.default_rng(seed), models[0].units
     chunk, scored = max(1, CHUNK_DRAWS // max(max(model.matrix.shape) for model in models)), []
-    with progress_bar("Resampling", resamples, "resample", delay=3) as bar:
-        for start in range(0, resamples, chunk):
-            drawn = rng.integers(units, size=(min(chunk, resamples - start), units), dtype=np.int32)
-            times_drawn = np.array([np.bincount(row, minlength=units) for row in drawn])
-            counts = np.ascontiguousarray(times_drawn.T, dtype=np.float64)
-            scored.append([model.metrics(counts) for model in models])
-            bar.update(len(drawn))
+    for start in if_slow("Resampling", range(0, resamples, chunk), "part"):
+        drawn = rng.integers(units, size=(min(chunk, resamples - start), units), dtype=np.int32)
+        times_drawn = np.array([np.bincount(row, minlength=units) for row in drawn])
+        counts = np.ascontiguousarray(times_drawn.T, dtype=np.float64)
+        scored.append([model.metrics(counts) for model in models])
     return np.concatenate(scored, axis=2)

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from pbcl.arrays import log_softmax
 from pbcl.errors import InputError, quoted
 from pbcl.predictions import Predictions
-from pbcl.support.progress import progress_bar
+from pbcl.support.progress import if_slow, progress_bar
 from pbcl.temperature import best_temperature
 
 # A weak L2 penalty on the weights of scaled features. It keeps a fit on few rows finite.
@@ -203,12 +203,10 @@ class OneClass(NamedTuple):
 
 
 def _by_class(rows: FitRows) -> Iterator[OneClass]:
-    with progress_bar("Fitting", rows.logits.shape[1], "class", delay=3) as bar:
-        for column, odds in enumerate(log_odds(rows.logits).T):
-            if not (kept := np.isfinite(odds)).any():
-                raise InputError(f"Column {column} is masked or alone in every row. Use a vector.")
-            yield OneClass(odds[kept], rows.labels[kept] == column, rows.counts[kept])
-            bar.update()
+    for column, odds in enumerate(if_slow("Fitting", log_odds(rows.logits).T, "class")):
+        if not (kept := np.isfinite(odds)).any():
+            raise InputError(f"Column {column} is masked or alone in every row. Use a vector.")
+        yield OneClass(odds[kept], rows.labels[kept] == column, rows.counts[kept])
 
 
 def _sigmoid(one: OneClass) -> tuple[float, float]:

@@ -11,7 +11,7 @@ import pandas as pd
 from pbcl.analysis.wordnet import Entry, load_wordnet, look_up
 from pbcl.bundling import contrastive_pairs, premise_key
 from pbcl.predictions import Predictions
-from pbcl.support.progress import progress_bar
+from pbcl.support.progress import if_slow
 from pbcl.weighting import STOPWORDS, overlap, tokens, words
 
 NEGATION = re.compile(
@@ -105,11 +105,8 @@ def _categorize(
     premises: tuple[str, ...], hypotheses: tuple[str, ...], labels: tuple[str, ...], wordnet: bool
 ) -> pd.DataFrame:
     rules = {name: rule for name, rule in RULES.items() if wordnet or name not in NEED_WORDNET}
-    found = []
-    with progress_bar("Categorising", len(premises), "row", delay=3) as bar:
-        for pair in zip(premises, hypotheses, strict=True):
-            found.append({name: rule(*pair) for name, rule in rules.items()})
-            bar.update()
+    pairs = if_slow("Categorising", list(zip(premises, hypotheses, strict=True)), "row")
+    found = [{name: rule(*pair) for name, rule in rules.items()} for pair in pairs]
     closest: dict[str, float] = {}
     for i, j in contrastive_pairs(premises, labels):
         premise = premise_key(premises[i])

@@ -13,7 +13,7 @@ from pbcl.analysis.intervals import FEW_ERRORS, effective_errors
 from pbcl.errors import InputError, one_of, within
 from pbcl.metrics import score
 from pbcl.predictions import Predictions, as_predictions, has_zeros
-from pbcl.support.progress import progress_bar
+from pbcl.support.progress import if_slow
 from pbcl.support.wording import bounds, signed
 from pbcl.temperature import UselessFit, rows_to_fit
 
@@ -60,13 +60,11 @@ def compare_calibrators(
     fold, floor = premise_folds(rows, folds, seed), floor_for(rows)
     to_fit, held_out, unfit = floored(rows, floor), {UNCALIBRATED: rows}, {}
     names = [name for name in dict.fromkeys([DEFAULT, *names]) if name != UNCALIBRATED]
-    with progress_bar("Cross-validating", len(names), "method", delay=1) as bar:
-        for name in names:
-            try:
-                held_out[name] = out_of_fold(to_fit, name, fold)
-            except InputError as error:
-                unfit[name] = error
-            bar.update()
+    for name in if_slow("Cross-validating", names, "method"):
+        try:
+            held_out[name] = out_of_fold(to_fit, name, fold)
+        except InputError as error:
+            unfit[name] = error
     scored, order = Resampled(list(held_out.values()), group, bins, 1000, seed), list(held_out)
 
     def gap(a: str, b: str) -> pd.Series:

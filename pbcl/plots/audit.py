@@ -21,7 +21,7 @@ from pbcl.metrics import reliability
 from pbcl.plots.calibration import plot_reliability
 from pbcl.predictions import Predictions
 from pbcl.support.atomic import atomically, user_path
-from pbcl.support.progress import progress_bar
+from pbcl.support.progress import if_slow
 
 RISKS = (0.05, 0.1)
 MOST_CLASSES = 5  # that get a guarantee of their own
@@ -46,16 +46,14 @@ def audit_page(
     by = rule.by if rule and by is None else by
     slices = {} if by is None else dict(slice_rows(predictions, by))
     calibrate = rule.calibrator if rule and rule.calibrator else lambda rows: rows
-    with progress_bar("Auditing", 3, "step", delay=2) as bar:
-        facts = _shipped(rule, predictions, slices) if rule else _offers(predictions, slices)
-        bar.update()
-        rows = calibrate(predictions)
-        facts |= {"measures": score_intervals(rows), "diagram": _diagram(rows)}
-        facts["classes"] = {} if rows.confidence_only else _classes(rows)
-        facts["mistakes"] = _mistakes(rows, facts.get("answered", True))
-        bar.update()
-        facts["slices"] = {name: _slice(calibrate(own)) for name, own in slices.items()}
-        bar.update()
+    facts = _shipped(rule, predictions, slices) if rule else _offers(predictions, slices)
+    rows = calibrate(predictions)
+    facts |= {"measures": score_intervals(rows), "diagram": _diagram(rows)}
+    facts["classes"] = {} if rows.confidence_only else _classes(rows)
+    facts["mistakes"] = _mistakes(rows, facts.get("answered", True))
+    facts["slices"] = {
+        name: _slice(calibrate(own)) for name, own in if_slow("Slices", slices.items(), "slice")
+    }
     loader = jinja2.PackageLoader("pbcl.plots", "")
     pages = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
     pages.filters["as"] = _formatted
@@ -92,9 +90,9 @@ def _offers(rows: Predictions, slices: Slices) -> dict[str, Any]:
     with suppress(InputError):
         facts["compared"] = compare_calibrators(rows)
     has_few_classes = len(rows.classes) <= MOST_CLASSES and not rows.confidence_only
-    scores = rows.probabilities
+    scores, classes = rows.probabilities, rows.classes if has_few_classes else ()
     try:
-        for name in [None, *rows.classes] if has_few_classes else [None]:
+        for name in if_slow("Guarantees", [None, *classes], "class"):
             offers = facts["offers"][name] = {one: _offer(rows, one, name, scores) for one in RISKS}
             strictest = next((one for one in offers.values() if "rule" in one), None)
             if strictest:

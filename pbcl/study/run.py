@@ -19,7 +19,7 @@ from pbcl.study.captions import TablePart
 from pbcl.study.manifest import stages_in
 from pbcl.study.store import Export, RunFolder, open_store
 from pbcl.study.tables import seeds_by_arm, shared_seeds
-from pbcl.support.progress import progress_bar
+from pbcl.support.progress import if_slow
 from pbcl.temperature import search_temperature
 
 HOME = Path(__file__).parent
@@ -140,10 +140,8 @@ class Run:
         if arms is not None:
             keys.sort(key=lambda key: chosen.index(key[2]))
         pieces = []
-        with progress_bar(f"Table of {name}", len(keys), "part", delay=3) as bar:
-            for key in keys:
-                pieces += self._piece(*key)
-                bar.update()
+        for key in if_slow(f"Table of {name}", keys, "part"):
+            pieces += self._piece(*key)
         if not pieces:
             return pd.DataFrame(columns=["arm", "seed", "split"])
         table = pd.concat(pieces, ignore_index=True)

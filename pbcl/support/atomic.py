@@ -1,10 +1,8 @@
 """Writing files so that a failure leaves the old one or the whole new one, and spares inputs."""
 
 import os
-import re
 import secrets
 import shutil
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,8 +10,6 @@ from pathlib import Path
 from pbcl.errors import InputError
 
 PARTIAL, REPLACED = ".partial-", ".replaced-"
-LEFTOVER = re.compile(r"\.(partial|replaced)-[0-9a-f]{8}-(?P<name>.+)")
-ABANDONED_SECONDS = 24 * 3600
 
 
 def user_path(name: str | os.PathLike[str]) -> Path:
@@ -42,7 +38,6 @@ def atomically(target: Path, replace_folder: bool = True) -> Iterator[Path]:
         raise InputError(f"{target}: this is neither a file nor a folder, so it is left alone.")
     _refuse_read_only(target)
     real.parent.mkdir(parents=True, exist_ok=True)
-    _recover_from_kills(real)
     # Writers choose a format by the ending, which is the link's if there is one.
     ending = target.suffix if target.suffix != real.suffix else ""
     own_name = f"{secrets.token_hex(4)}-{real.name}"  # another process may be writing it too
@@ -76,24 +71,6 @@ def _refuse_read_only(target: Path) -> None:
     with suppress(FileNotFoundError):
         if not target.stat().st_mode & 0o222 or not os.access(target, os.W_OK):
             raise InputError(f"{target} is read-only, so it is left alone. Choose another name.")
-
-
-def _recover_from_kills(real: Path) -> None:
-    """Put back a folder whose writer died between its two renames, and delete old drafts.
-
-    Those of other names go too, since nothing may ever be written under their names again.
-    """
-    for path in real.parent.glob(".*"):
-        if not (leftover := LEFTOVER.fullmatch(path.name)):
-            continue
-        original = real.with_name(leftover["name"])
-        with suppress(OSError):  # its writer is alive, and has just moved it
-            is_abandoned = time.time() - path.stat().st_ctime > ABANDONED_SECONDS
-            if path.name.startswith(REPLACED) and not original.exists():
-                if original == real or is_abandoned:
-                    path.rename(original)
-            elif is_abandoned:
-                _remove(path)
 
 
 def _remove(path: Path) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from pbcl.errors import InputError
-from pbcl.support.atomic import REPLACED, atomically, refuse_overwrite
+from pbcl.support.atomic import atomically, refuse_overwrite
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs links, modes and pipes")
 
@@ -41,13 +41,6 @@ def test_an_interrupt_between_the_renames_restores_the_folder(tmp_path, monkeypa
     monkeypatch.setattr(Path, "replace", lambda *_: interrupt())
     with pytest.raises(KeyboardInterrupt):
         write_folder(tmp_path / "export", "new")
-    assert contents(tmp_path) == {"export/old": "old"}
-
-
-def test_a_kill_between_the_renames_is_undone_by_the_next_write(tmp_path):
-    write_folder(tmp_path / f"{REPLACED}0123abcd-export", "old")
-    with pytest.raises(KeyboardInterrupt):
-        write_folder(tmp_path / "export", "new", then=interrupt)
     assert contents(tmp_path) == {"export/old": "old"}
 
 
@@ -104,15 +97,6 @@ def test_a_folder_that_must_be_new_never_replaces_one_that_came_meanwhile(tmp_pa
         draft.mkdir()
         write_folder(tmp_path / "out", "theirs")
     assert contents(tmp_path) == {"out/theirs": "theirs"}
-
-
-def test_a_killed_writers_draft_goes_after_a_day(tmp_path, monkeypatch):
-    write_folder(tmp_path / ".partial-0123abcd-never-written-again", "half")
-    write_folder(tmp_path / "a", "new")
-    assert len(contents(tmp_path)) == 2
-    monkeypatch.setattr("pbcl.support.atomic.ABANDONED_SECONDS", -1)
-    write_folder(tmp_path / "a", "new")
-    assert contents(tmp_path) == {"a/new": "new"}
 
 
 @posix
