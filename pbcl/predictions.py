@@ -83,6 +83,7 @@ class Predictions:
     dropped: int = 0
     _labels: np.ndarray | None = None
     _zeros: np.ndarray | None = None  # which of the model's scores were a probability of 0
+    _copies = True  # so that a later edit of the caller's array changes nothing here
 
     def __init__(
         self,
@@ -107,7 +108,7 @@ class Predictions:
         if labels is NOT_GIVEN:
             raise InputError("Give Predictions(logits, labels), with None if there are no labels.")
         matrix, zeros = logits_and_zeros(as_floats(logits), kind, mask)
-        count = matrix.shape[1]
+        matrix, count = np.array(matrix) if self._copies else matrix, matrix.shape[1]
         given = list(map(str, range(count)) if classes is None else classes)
         if not count == len(given) == len(set(names := tuple(map(str, given)))):
             raise InputError(f"{count} columns need {count} different names: {quoted(given)}.")
@@ -252,7 +253,8 @@ class Predictions:
 
     def with_logits(self, logits: ArrayLike, change: str = "") -> Predictions:
         """The same rows with other logits, or another `three_way`. `change` joins `source`."""
-        matrix, source = logit_matrix(logits), ", ".join(filter(None, [self.source, change]))
+        matrix = np.array(logit_matrix(logits))
+        source = ", ".join(filter(None, [self.source, change]))
         changed = copy.copy(self)._set(logits=matrix, three_way=None, source=source)
         if matrix.shape == self.scores.shape:
             return changed if self.three_way is None else changed._merged_into_two(CLASSES)
@@ -324,6 +326,12 @@ class Predictions:
         return self
 
 
+class _Borrowed(Predictions):
+    """For the length of one call, which need not copy millions of rows."""
+
+    _copies = False
+
+
 class NoSuchRow(InputError, IndexError):
     """Also an IndexError, which is what ends a loop over the rows."""
 
@@ -331,7 +339,7 @@ class NoSuchRow(InputError, IndexError):
 def as_predictions(given: Any, labels: Any = None) -> Predictions:
     """What a public function was given in the place of `Predictions`."""
     if labels is not None and not isinstance(given, Predictions):
-        return Predictions(given, labels)
+        return _Borrowed(given, labels)
     if labels is not None:
         raise InputError(
             "Predictions bring their own labels. Give logits and labels, or no labels."

@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import pbcl
 from pbcl import Predictions
@@ -210,3 +211,13 @@ def test_predictions_never_change():
         rows.replace(weights=[1, 2])
     with pytest.raises(InputError, match="labels cannot be replaced"):
         rows.replace(labels=[0] * 4)
+
+
+@pytest.mark.parametrize("kind", [np.array, torch.tensor])
+def test_a_later_edit_of_the_callers_arrays_changes_nothing(kind):
+    logits, labels, weights = kind([[2.0, -1.0], [0.5, 1.5]]), kind([0, 0]), kind([1.0, 2.0])
+    rows = pbcl.Predictions(logits, labels, weights=weights)
+    others, before = rows.with_logits(logits), pbcl.score(rows)
+    logits /= 2
+    labels[1], weights[1] = 1, 9
+    assert pbcl.score(rows) == pbcl.score(others) == before
