@@ -48,9 +48,10 @@ def tied_rows(rows: Predictions) -> str:
     """A sentence for a refusal that a column `group` may have caused, or "" if none ties rows."""
     if rows.groups is None or (count := row_groups(rows).max() + 1) == len(rows):
         return ""
+    fix = option("columns", {"group": None}) if rows.reading else option("groups", None)
     return (
         f"Rows with the same `group` are taken to depend on each other, so these {len(rows):,} "
-        f"count as {count:,}. If it only describes them, give {option('columns', {'group': None})}."
+        f"count as {count:,}. If it only describes them, give {fix}."
     )
 
 

@@ -100,6 +100,8 @@ def test_a_group_that_only_describes_rows_is_refused_by_name(tmp_path, command):
     assert command("score", file, "--intervals", "--columns", "group=")[0] == 0
     with pytest.raises(ValueError, match="600 count as 2.*columns={'group': None}"):
         pbcl.score_intervals(pbcl.load_predictions(file))
+    with pytest.raises(ValueError, match="give `groups=None`"):
+        pbcl.score_intervals(rows.replace(groups=["women", "men"] * 300))
 
 
 def test_few_premises_are_not_blamed_on_a_column_group():
