@@ -20,12 +20,16 @@ addEventListener("DOMContentLoaded", () => {
   };
   for (const table of document.querySelectorAll("article table:has(thead):has(tbody)")) {
     const names = columnNames(table);
+    // From the right, because a heading that spans rows leaves later rows short on the left.
+    const columnOf = (cell) => names.at(cell.cellIndex - cell.parentElement.cells.length);
+    const longCells = [...table.querySelectorAll("tbody td")].filter((cell) => cell.textContent.length > 25);
+    const hasLongText = new Set(longCells.map((cell) => columnOf(cell).name));
     for (const row of table.tBodies[0].rows) {
-      // From the right, because a heading that spans rows leaves later rows short on the left.
-      [...row.cells].forEach((cell, index) => {
-        const { name, group } = names.at(index - row.cells.length);
+      [...row.cells].forEach((cell) => {
+        const { name, group } = columnOf(cell);
         Object.assign(cell.dataset, { column: name }, group && { group });
-        cell.classList.toggle("long", cell.textContent.length > 25);
+        cell.classList.toggle("long", hasLongText.has(name));
+        if (name === "outcome") cell.dataset.outcome = cell.textContent;
         cell.classList.toggle("unbroken", !/[a-z(]/i.test(cell.textContent));
         cell.classList.toggle("blank", /^[–\s]*$/.test(cell.textContent));
       });
@@ -39,7 +43,8 @@ addEventListener("DOMContentLoaded", () => {
       }
       const isCramped = ({ textContent: { length }, clientWidth: width }) =>
         (length > 60 && width < 170) || (length > 25 && width < 110);
-      if ([...table.querySelectorAll("td")].some(isCramped)) table.classList.add("stacked");
+      const isVerdict = table.querySelector("[data-outcome]");
+      if (isVerdict || [...table.querySelectorAll("td")].some(isCramped)) table.classList.add("stacked");
     };
     new ResizeObserver(() => requestAnimationFrame(fit)).observe(table.parentElement);
   }

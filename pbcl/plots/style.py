@@ -34,7 +34,7 @@ COLOURS = {
     "other-premises": "#44AA99",
     "public-code": "#117733",
 }
-OTHER_COLOURS = ("#AA4499", "#DDAA33", "#CC6677", "#6699CC", "#663333", "#225555", "#997700")
+OTHER_COLOURS = ("#AA4499", "#997700", "#225555", "#6699CC", "#CC6677", "#663333", "#222255")
 DASHES = ((4, 2), (1, 1.5), (6, 2, 1, 2), (2, 3), (8, 3))
 # By default a line is drawn half its width too long at each end.
 INTERVAL_BAR: dict[str, Any] = {"linewidth": 5, "alpha": 0.35, "solid_capstyle": "butt"}

@@ -4,7 +4,7 @@ import base64
 import io
 import re
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import redirect_stderr
 from html import escape
 from importlib.resources import files
@@ -15,9 +15,10 @@ from IPython.display import HTML, display
 from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 from pandas.io.formats.style import Styler
 
-from pbcl.plots.style import COLOURS, FAINT
+from pbcl.plots.style import FAINT, OTHER_COLOURS
 
 # These classes keep MathJax from taking a "$" in somebody's text for mathematics.
 PLAIN = "tex2jax_ignore mathjax_ignore"
@@ -31,7 +32,7 @@ METHOD_ALT = (
 def style_results(shell: Any) -> None:
     """Have this IPython shell show every table and figure as `table` and `figure` do."""
     shell.run_line_magic("matplotlib", "inline")  # first, as it resets the rest
-    colours = f"cycler(color={list(COLOURS.values())[1:]})"
+    colours = f"cycler(color={list(OTHER_COLOURS)})"  # an arm's colour means that arm alone
     pyplot.rc("axes", grid=True, axisbelow=True, prop_cycle=colours)
     pyplot.rc("axes.spines", top=False, right=False)
     pyplot.rc("grid", color=FAINT)
@@ -49,6 +50,7 @@ def style_results(shell: Any) -> None:
 def say(text: str) -> None:
     """A sentence computed from a run. Only **bold** is markup; all else stays text."""
     html = re.sub(r"\*\*(.+?)\*\*", r"<strong>\1</strong>", escape(text))
+    html = re.sub(r"\[\S+, \S+\]", r'<span style="white-space:nowrap">\g<0></span>', html)
     style = "border-left:3px solid #0072B2;padding:0.2em 0 0.2em 0.8em;overflow-wrap:anywhere"
     display(HTML(f'<p class="computed {PLAIN}" style="{style}">{html}</p>'))
 
@@ -70,12 +72,18 @@ def table(shown: pd.DataFrame | pd.Series | Styler) -> None:
 
 
 def figure(picture: Figure) -> None:
-    """Show a figure. A reader who cannot see it gets its label, or else its axes' labels."""
-    ys = dict.fromkeys(filter(None, (axis.get_ylabel() for axis in picture.axes)))
-    xs = dict.fromkeys(filter(None, (axis.get_xlabel() for axis in picture.axes)))
-    plotted = " against ".join(" and ".join(labels) for labels in (ys, xs) if labels)
-    alt = str(picture.get_label()) or f"A plot of {plotted}"
-    display(HTML(_image(picture, alt, dpi=170)))
+    """Show a figure. A reader who cannot see it gets its label, or else its own words."""
+
+    def listed(texts: Iterable[str], between: str = "; ") -> str:
+        return between.join(dict.fromkeys(" ".join(text.split()) for text in texts if text))
+
+    ys = listed((axis.get_ylabel() for axis in picture.axes), " and ")
+    xs = listed((axis.get_xlabel() for axis in picture.axes), " and ")
+    keys = (text.get_text() for legend in picture.findobj(Legend) for text in legend.get_texts())
+    parts = {"A plot of": listed([ys, xs], " against "), "Legend:": listed(keys)}
+    parts["Panels:"] = listed(axis.get_title() for axis in picture.axes)
+    words = " ".join(f"{opening} {text}." for opening, text in parts.items() if text)
+    display(HTML(_image(picture, str(picture.get_label()) or words, dpi=170)))
 
 
 def slider(
@@ -138,11 +146,13 @@ def shell(command: str) -> None:
 
 
 def _table_html(frame: pd.DataFrame) -> str:
-    # The index's name goes in the corner, where pandas would give it a row of its own.
-    corner = [None] * (frame.columns.nlevels - 1) + [frame.index.name]
-    return frame.rename_axis(index=[None] * frame.index.nlevels, columns=corner).to_html(
+    has_index = not isinstance(frame.index, pd.RangeIndex) or bool(frame.index.name)
+    if frame.index.nlevels == 1:  # its name goes in the corner, and not on a row of its own
+        corner = [None] * (frame.columns.nlevels - 1) + [frame.index.name]
+        frame = frame.rename_axis(index=None, columns=corner)
+    return frame.to_html(
         border=0,
-        index=not isinstance(frame.index, pd.RangeIndex) or bool(frame.index.name),
+        index=has_index,
         max_rows=pd.get_option("display.max_rows"),
         na_rep="–",
         float_format="{:z.3f}".format,

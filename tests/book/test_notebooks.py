@@ -142,9 +142,9 @@ def test_progress_is_plain_text_notices_are_dropped_and_warnings_stay_red(shown)
         ("table", [">0.123<", "Made up"]),
         ("series", [">0.123<", 'class="result']),
         ("styled", [">12.3%<", "Made up", 'class="dataframe"']),
-        ("axes", ['alt="A plot of ECE against Seed"', "max-width: 600px"]),
+        ("axes", ['alt="A plot of ECE against Seed. Legend: ece."', "max-width: 600px"]),
         ("pyplot", ['alt="Two empty panels"', "max-width: 600px"]),
-        ("ours", ["Accuracy", "max-width: 600px"]),
+        ("ours", ["Accuracy and Rows against Confidence. Panels: ECE 0.194.", "max-width: 600px"]),
     ],
 )
 def test_a_cells_result_is_shown_once_and_in_the_books_style(shown, name, parts):
