@@ -103,7 +103,7 @@ def _logits(
     markers = [one for one in (tokenizer.pad_token, tokenizer.eos_token) if one]
     rows = map(" ".join, zip(*texts, strict=True))
     alone = [row for row, text in enumerate(rows) if any(one in text for one in markers)]
-    return predict_logits(classifier, tokens, Path(name).name, fast, alone), tokens.cut
+    return predict_logits(classifier, tokens, "Predicting", fast, alone), tokens.cut
 
 
 def refuse_long_pairs(pairs: pd.DataFrame, tokens: Tokens, limit: int) -> None:
