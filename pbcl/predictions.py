@@ -161,7 +161,7 @@ class Predictions:
 
     @property
     def scores(self) -> np.ndarray:
-        """The logits as the model gave them: `three_way` if there is one, else `logits`."""
+        """The logits as the model gave them, which are `three_way` or else `logits`."""
         return self.logits if self.three_way is None else self.three_way
 
     @property
