@@ -46,7 +46,6 @@ def test_an_export_is_gathered_piece_by_piece(tmp_path, smoke, pieces):
 
 
 def test_new_arms_join_an_export_seed_by_seed(tmp_path, smoke):
-    """As the main study takes its two later arms: one export a seed, of format 3."""
     study = pbcl.export_run(smoke, tmp_path / "study")
     assert "no results of other-premises" in pbcl.verdict(study).iloc[-1]["finding"]
     for seed, words in [(0, "one seed cannot decide"), (1, "the gain we ask for")]:

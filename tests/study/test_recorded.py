@@ -12,6 +12,7 @@ from tests.helpers import ROOT
 
 CLIPPING = ["batch-8", "batch-8-unclipped"]
 DOUBLE = "contrastive-double"
+VARIANTS = [DOUBLE, "other-premises"]
 TRAINER = ["trainer-defaults", "trainer-defaults-unclipped"]
 OF_THE_LOSS = [name for name in STUDIES if name != "recorded-clipping"]
 FROM_LOGITS = ("metrics", "reliability", "confidence", "bins", "abstention", "overlap")
@@ -40,6 +41,8 @@ def test_the_tables_follow_from_the_logits(real_data, name):
     has_all = name in ("recorded-published", "recorded-clipping")
     pair = ["control", "contrastive"] if name in OF_THE_LOSS else TRAINER
     assert_tables_follow_from_logits(study, study.arms if has_all else PAPER_ARMS)
+    if name == "recorded":
+        assert_tables_follow_from_logits(study, VARIANTS)
     arms = [[study.predictions(arm, "test", seed) for arm in pair] for seed in study.seeds]
     fresh = sum(pbcl.compare(*two, resamples=100)["difference"] for two in arms) / len(arms)
     stored = study.compare(*pair)["difference"][fresh.index]
@@ -86,6 +89,7 @@ def test_the_main_study_is_as_large_as_the_manual_says():
     seeds = study.table("metrics").groupby(["arm", "split"])["seed"].agg(tuple)
     arms, splits = [*PAPER_ARMS, "public-code"], [*IN_DOMAIN, *BEYOND_SNLI]
     assert {seeds[arm, split] for arm in arms for split in splits} == {(0, 1, 2, 3, 4)}
+    assert {seeds[arm, split] for arm in VARIANTS for split in IN_DOMAIN} == {(0, 1, 2, 3, 4)}
 
 
 def test_the_studies_are_small():
