@@ -15,6 +15,8 @@ ROOT = Path(__file__).resolve().parent.parent
 STUDY, FIGURE = "recorded", "book/_static/headline.png"
 ARMS = {
     "contrastive": "The paper's loss, in the best of six readings",
+    "other-premises": "That loss without the paper's bundles",
+    "contrastive-double": "That loss with its margin term doubled",
     "public-code": "The loss as the authors' code reads it",
     "control+T": "One fitted temperature, with no training",
 }
@@ -79,7 +81,7 @@ def main() -> None:
     }
     source = "Against the control, on SNLI test. Bars are 95% intervals over rows and seeds."
     figure = plot_intervals(panels, source, palette(ARMS).values())
-    figure.fit(figure.get_figwidth(), 2.4)  # each name takes two lines
+    figure.fit(figure.get_figwidth(), 3.2)  # each name takes two lines
     figure.savefig(ROOT / FIGURE, dpi=130)
     for_phone(figure).savefig(ROOT / FIGURE.replace(".png", "-phone.png"), dpi=200)
     readme.write_text(BLOCK.sub(lambda _: headline(study), readme.read_text("utf-8")), "utf-8")

@@ -288,3 +288,9 @@ def test_8_the_words_follow_a_students_toy():
     rest = run.at_rest(0.01, 8, 0.99)
     assert f"right on 99% of its rows, clipped at 0.01, rests at {rest:.3f} with" in run.page
     assert not any(old in run.page for old in ("95% of its", "clipped at 0.05", "Not recorded"))
+
+
+def test_6_doubled_the_loss_has_no_clear_lead_over_a_temperature(real_data):
+    edit = 'ARM = "contrastive"', 'ARM = "contrastive-double"'
+    page = run_all("06", edit, until="# @title The control's forecast").page
+    assert "ECE on test is not clearly different between contrastive-double" in page

@@ -1,16 +1,12 @@
 """What chapters 9 and 10 state in prose, and that their computed words follow a reader's edits."""
 
-import json
-import shutil
 from functools import cache
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import pbcl
 from pbcl.bundling import contrastive_pairs
-from pbcl.study.arms import ARMS, arm_record
 from tests.book.chapters import executed, holding, run_all
 
 MAIN, LAST_STAGE = "recorded", "recorded-published"
@@ -96,7 +92,7 @@ def test_9_the_page_builds_the_packages_interval(real_data):
     assert (page.by_count.loc[5] > 0.9 * page.by_count.loc[2])[["ece", "nll"]].all()
     assert page.papers_size == pytest.approx(verdict(MAIN).loc["ECE falls", "papers_effect"])
     turned = {"MCE falls", "Errors at high overlap fall", "False entailments at high overlap fall"}
-    assert set(page.differs[page.differs].index) - {"The bundles lower ECE"} == turned
+    assert set(page.differs[page.differs].index) == turned
     assert f"For a change of 0.02, it takes {page.seeds_for(0.02)} seeds." in page.page
     assert "For a change of 0.004, no count will do." in page.page
     assert page.on_anli > 10 * mean(MAIN, "contrastive")
@@ -115,53 +111,27 @@ def test_9_the_words_follow_the_split(real_data):
     assert "claims, on validation" in page and "what it is on SNLI validation" in page
     assert f"public-code ({mean(MAIN, 'public-code', split='validation'):.3f})" in page
     assert verdict(MAIN, "validation").loc["ECE falls", "here"] in page
+    gap = -100 * mean(MAIN, "contrastive-double", "overconfidence", "validation")
+    assert f"{gap:.1f} points below its accuracy" in page and "Not recorded" not in page
 
 
-def made_up_arms(folder):
-    """An export of the main study's first two seeds, with two of its arms under the new names."""
-    names = {"baseline": "baseline", "control": "other-premises"}
-    names["contrastive"] = "contrastive-double"
-    names |= {f"{old}+T": f"{new}+T" for old, new in names.items()}
-    shutil.copytree(study(MAIN).path, folder)
-    for file in folder.glob("*.csv.gz"):
-        table = pd.read_csv(file)
-        is_kept = table["arm"].isin(names) & (table.get("seed", 9) < 2)
-        table = table[is_kept & table["split"].isin(["train", "validation", "test"])]
-        table.assign(arm=table["arm"].map(names)).to_csv(file, index=False)
-    manifest = json.loads(json.dumps(study(MAIN).manifest))
-    results = [
-        [arm, seed, split]
-        for arm, seed, split in manifest["exported"]["results"]
-        if arm in names and seed < 2 and split in ("validation", "test")
-    ]
-    with np.load(folder / "logits.npz") as stored:
-        logits = {f"{names[a]}/{s}/{on}": stored[f"{a}/{s}/{on}"] for a, s, on in results}
-    np.savez(folder / "logits.npz", **logits)
-    manifest["exported"]["results"] = [[names[arm], *rest] for arm, *rest in results]
-    manifest["arms"] = {name: arm_record(ARMS[name]) for name in names.values() if name in ARMS}
-    manifest["stages"] = {
-        f"seed-{seed}/{names[arm]}": manifest["stages"][f"seed-{seed}/{arm}"] | {"arm": names[arm]}
-        for arm, seed, _ in results
-    }
-    (folder / "manifest.json").write_text(json.dumps(manifest))
-    return folder
+@pytest.mark.parametrize("split", ["test", "validation"])
+def test_9_the_loss_does_as_well_without_the_bundles(split):
+    bundles = verdict(MAIN, split).loc["The bundles lower ECE"]
+    assert bundles["seeds"] == 5 and -0.015 < bundles["low"] < 0 < bundles["difference"]
+    assert bundles["outcome"] == "does not hold"
 
 
-def test_9_the_words_on_the_bundles_and_the_doubled_term_follow_the_study(
-    real_data, tmp_path, monkeypatch
-):
-    run = study(MAIN)
-    if "other-premises" not in run.arms:
-        page = run_all("09", until=VERDICT_ENDS).page
-        assert "ECE? Open: this run has no results of other-premises on test." in page
-        assert "Open: this run has no results of contrastive-double." in page
-        run = pbcl.merge_runs([MAIN, made_up_arms(tmp_path / "arms")], tmp_path / "merged")
-        monkeypatch.setenv("PBCL_STUDY", str(run.path))
-    page = run_all("09", until=VERDICT_ENDS).page
-    assert "no results of other" not in page and "Not recorded" not in page
-    assert f"ECE? {pbcl.verdict(run).iloc[-1]['finding']}" in page
-    gap = 100 * run.table("metrics", "test", "contrastive-double")["overconfidence"].mean()
-    assert f"{abs(gap):.1f} points {'above' if gap > 0 else 'below'} its accuracy" in page
+@pytest.mark.parametrize("split", ["test", "validation"])
+def test_9_doubled_the_loss_lowers_ece_but_overshoots(split):
+    run, doubled = study(MAIN), "contrastive-double"
+    gaps = run.table("metrics", split, doubled)["overconfidence"]
+    assert len(gaps) == 5 and gaps.max() < 0 and round(100 * gaps.mean()) == -2
+    on_control = run.compare("control", doubled, split)
+    assert on_control.loc["ece", "high"] < 0 < on_control.loc["nll", "high"]
+    assert run.compare("contrastive", doubled, split).loc["nll", "low"] > 0
+    low, high = run.compare("control+T", doubled, "test").loc["ece", ["low", "high"]]
+    assert low < 0 < high
 
 
 def test_10_an_average_pair_overlaps_by_about_a_fifth(real_data):
