@@ -28,8 +28,8 @@ def test_the_finding_is_the_main_studys():
     assert ece["high"] < 0 and scaled.loc["accuracy", "difference"] == 0
     assert f"brings it to {ece['b']:.3f} at no cost in accuracy" in PAGE
 
-    ece = study.compare("contrastive", "other-premises").loc["ece"]
-    assert ece["low"] < 0 < ece["high"] and f"related sentences ({ece['b']:.3f})" in PAGE
+    ece = study.compare("other-premises", "contrastive").loc["ece"]
+    assert ece["low"] < 0 < ece["high"] and f"related sentences ({ece['a']:.3f})" in PAGE
 
     ece = study.compare("control+T", "contrastive-double").loc["ece"]
     gap = -100 * study.table("metrics", "test", "contrastive-double")["overconfidence"].mean()
