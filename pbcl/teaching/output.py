@@ -151,6 +151,7 @@ def _table_html(frame: pd.DataFrame) -> str:
         corner = [None] * (frame.columns.nlevels - 1) + [frame.index.name]
         frame = frame.rename_axis(index=None, columns=corner)
     return frame.to_html(
+        index_names=frame.index.nlevels == 1 or all(frame.index.names),
         border=0,
         index=has_index,
         max_rows=pd.get_option("display.max_rows"),
