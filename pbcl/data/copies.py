@@ -56,20 +56,21 @@ def apply_calibrator(
             cells[IN_SAMPLE] = new.extra[IN_SAMPLE].to_numpy()
         changed = int((new.predicted != old.predicted).sum())
         table = scored.table.with_columns(cells, scored.answered)
-        table = table.with_columns(_results(scored, old, new), scored.answered, keep=True)
+        table = table.with_columns(_results(scored, old, new, changed), scored.answered, keep=True)
         outcome = f"The likeliest class changed in {changed:,} rows." if changed else ""
     write_table(table, out)
     notice(f"{old.reading} {outcome}".strip())
 
 
-def _results(scored: ScoredTable, old: Predictions, new: Predictions) -> dict[str, np.ndarray]:
+def _results(
+    scored: ScoredTable, old: Predictions, new: Predictions, changed: int
+) -> dict[str, np.ndarray]:
     """The file's columns that follow from the scores, and would be stale beside the new ones."""
     if scored.is_confidence:
         return {}
     cells = {scored.role("confidence"): new.confidence}
     if "prob_max" in scored.table.names and "max" not in new.classes:
         cells["prob_max"] = new.confidence
-    changed = (new.predicted != old.predicted).any()
     if changed and (column := scored.role("prediction")):
         cells[column] = _spellings(scored, column, old)[new.predicted]
     if changed and (column := scored.role("correct")):
